@@ -1,0 +1,33 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Lets Open MPI start more ranks than there are cores, and as root, as in a container.
+set(MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+                         PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+
+# sunder_test(NAME SOURCES ... USES modules [LIBRARIES ...] [RANKS n])
+# One cmocka program. With RANKS it runs under mpiexec, and is left out of a build without MPI.
+function(sunder_test name)
+    cmake_parse_arguments(ARG "" "RANKS" "SOURCES;USES;LIBRARIES" ${ARGN})
+    if(ARG_RANKS AND NOT SUNDER_MPI)
+        return()
+    endif()
+    list(TRANSFORM ARG_USES PREPEND sunder_)
+    add_executable(test_${name} ${ARG_SOURCES})
+    target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+    target_link_libraries(test_${name} PRIVATE ${ARG_USES} ${ARG_LIBRARIES} PkgConfig::CMOCKA)
+    if(ARG_RANKS)
+        add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} -n ${ARG_RANKS} $<TARGET_FILE:test_${name}>)
+        # MPI libraries leak by design, from plug-ins that are unloaded before a suppression could name them.
+        set_tests_properties(${name} PROPERTIES PROCESSORS ${ARG_RANKS}
+                             ENVIRONMENT "${MPI_TEST_ENVIRONMENT};OMP_NUM_THREADS=1;ASAN_OPTIONS=detect_leaks=0")
+    else()
+        add_test(NAME ${name} COMMAND test_${name})
+    endif()
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+foreach(folder base format data ops compile layers optim train api cli)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

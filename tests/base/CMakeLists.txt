@@ -1,0 +1,1 @@
+sunder_test(base SOURCES test_base.c USES base)

@@ -1,0 +1,95 @@
+/* A model's layers, weights, objective and metrics: checked and shaped once, then added to any number of graphs. */
+#ifndef SUNDER_LAYERS_NETWORK_H
+#define SUNDER_LAYERS_NETWORK_H
+
+#include "base/notices.h"
+#include "graph/graph.h"
+
+struct LbannData__Model;
+struct LbannData__Optimizer;
+
+/* A data field that the readers supply. Its place in the list of fields is the slot of its feed. */
+struct network_field {
+    const char *name;  /* "samples", "labels", ... */
+    struct shape dims; /* of one sample; rank 0 if the readers lack the field */
+};
+
+struct network_layer {
+    const char *name;
+    const char *type; /* "convolution"; for an operator layer, the operator: "Tanh" */
+    int n_parents, n_children, n_weights, n_outputs;
+    const int *parents, *children; /* indices of layers, in the order of the inputs and outputs */
+    const int *weights;
+    const struct shape *output_dims; /* without the sample axis */
+    int first_output;                /* where its outputs start in forward.outputs */
+    bool frozen;
+};
+
+struct network_weights {
+    const char *name;   /* of its state too. It has no white space, and the name of every other state has some */
+    struct shape shape; /* as PyTorch would hold it */
+    const struct LbannData__Optimizer *optimizer; /* its own or the default; NULL if it has none or is frozen */
+    double l2_scale;                              /* s in the objective's term s/2 * sum(w^2) */
+    bool frozen;
+};
+
+struct network_metric {
+    const char *name, *unit;
+};
+
+/* Read-only. */
+struct network {
+    int n_layers, n_weights, n_metrics;
+    const struct network_layer *layers;    /* in the order of execution */
+    const struct network_weights *weights; /* sorted by name */
+    const struct network_metric *metrics;  /* in the file's order; names may repeat */
+    unsigned fields_read;                  /* bit i: an input layer reads field i */
+};
+
+/* Reads and checks the model's layer, weights, objective_function, metric and amp; its other fields are the caller's.
+ * `optimizer` is the default, and may be NULL. The network borrows both messages. */
+sunder_status network_create(const struct LbannData__Model *model, const struct LbannData__Optimizer *optimizer,
+                             int n_fields, const struct network_field *fields, struct notices *notices,
+                             struct network **out, sunder_error *err);
+void network_free(struct network *network);
+
+/* The index of a layer or of a weights object. The error suggests a name, and the caller adds the place. */
+sunder_status network_find_layer(const struct network *network, const char *name, int *index, sunder_error *err);
+sunder_status network_find_weights(const struct network *network, const char *name, int *index, sunder_error *err);
+
+/* Whose random numbers to draw. */
+struct network_seed {
+    uint64_t seed;
+    int trainer;
+};
+
+/* Writes the first values of a range of a weights object's entries, counted row-major. They depend neither on how the
+ * entries are cut into ranges nor on the number of threads. */
+void network_initial_values(const struct network *network, int weights, struct network_seed seed, enum dtype dtype,
+                            struct range entries, void *out);
+
+struct forward_options {
+    bool training;          /* dropout drops, and batch norm uses the mini-batch's statistics */
+    bool update_statistics; /* in training: assign batch norm's running statistics */
+    int64_t mini_batch_size;
+    int ranks;        /* of the trainer; only a positive statistics_group_size reads it */
+    enum dtype dtype; /* of feeds, activations and weights */
+    struct network_seed seed;
+    struct value step; /* an fp64 scalar that picks the random numbers; needed in training only */
+};
+
+/* One forward pass in a graph. A feed has the shape [mini_batch_size, dims...], and so has every layer's output. */
+struct forward {
+    struct value *outputs;  /* output k of a layer is outputs[layer.first_output + k] */
+    struct value *weights;  /* the states */
+    struct value loss;      /* the layer terms, as an fp64 scalar: what to differentiate */
+    struct value objective; /* the loss and the L2 term, as an fp64 scalar: what to report */
+    struct value *metrics;  /* means over the mini-batch as fp64 scalars, times 100 where the unit is "%" */
+};
+
+/* Returns the graph's status. Call forward_free whether it fails or not. */
+sunder_status network_forward(const struct network *network, struct graph *g, const struct forward_options *options,
+                              struct forward *out, sunder_error *err);
+void forward_free(struct forward *forward);
+
+#endif

@@ -1,0 +1,36 @@
+/* An experiment's data: for each role, which samples it has and in what order. Nothing here depends on the ranks. */
+#ifndef SUNDER_DATA_DATA_H
+#define SUNDER_DATA_DATA_H
+
+#include "base/dtype.h"
+#include "base/notices.h"
+#include "base/shape.h"
+#include "format/experiment.h"
+
+enum data_role { DATA_TRAIN, DATA_VALIDATE, DATA_TEST, DATA_TOURNAMENT, DATA_ROLES };
+enum data_field { DATA_SAMPLES, DATA_LABELS, DATA_RESPONSES, DATA_FIELDS };
+
+const char *data_role_name(enum data_role role);    /* "train", "validate", "test", "tournament" */
+const char *data_field_name(enum data_field field); /* "samples", "labels", "responses" */
+int data_field_find(const char *name);              /* "" means samples; -1 if there is no such field */
+
+struct data;
+struct dataset;
+
+/* Checks all of the experiment's `data_reader` and opens its readers. Each must supply the fields that the model's
+ * input layers name, in the same shapes. Not collective. */
+sunder_status data_open(const struct experiment *experiment, uint64_t seed, int trainer, struct notices *notices,
+                        struct data **out, sunder_error *err);
+void data_free(struct data *data);
+
+/* Of one sample. NULL for labels or responses that no input layer names. */
+const struct shape *data_shape(const struct data *data, enum data_field field);
+
+/* NULL if the role has no data. A data set is never empty. */
+const struct dataset *data_set(const struct data *data, enum data_role role);
+int64_t dataset_size(const struct dataset *set);
+
+/* The reader's index of the sample at a position of an epoch. */
+int64_t dataset_sample(const struct dataset *set, int64_t epoch, int64_t position);
+
+#endif

@@ -1,0 +1,31 @@
+/* Fills this rank's part of each mini-batch of a data set, and reads the next one ahead. */
+#ifndef SUNDER_DATA_LOADER_H
+#define SUNDER_DATA_LOADER_H
+
+#include "data/data.h"
+
+/* Positions index * size onwards of an epoch. The last mini-batch of an epoch may have fewer than `size` samples. */
+struct mini_batch {
+    int64_t size, epoch, index;
+};
+
+/* A box, perhaps empty, of one field's tensor [samples of this mini-batch, the field's dims...]. */
+struct loader_feed {
+    enum data_field field;
+    enum dtype dtype; /* fp32 or fp64 */
+    struct box box;
+};
+
+struct loader;
+
+/* The loader borrows the data set. */
+sunder_status loader_create(const struct dataset *set, struct loader **out, sunder_error *err);
+void loader_free(struct loader *loader);
+
+/* Points out[i] at feeds[i], dense and row-major, until the next call. Mini-batches may come in any order, but in
+ * sequence they are read ahead. It allocates only when asked for more than ever before. Call it outside any OpenMP
+ * parallel region. */
+sunder_status loader_fetch(struct loader *loader, struct mini_batch batch, const struct loader_feed *feeds, int count,
+                           const void **out, sunder_error *err);
+
+#endif

@@ -1,0 +1,33 @@
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+set(libraries PkgConfig::PROTOBUF_C PkgConfig::JANSSON)
+if(SUNDER_ZLIB)
+    pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+    list(APPEND libraries PkgConfig::ZLIB)
+endif()
+if(SUNDER_LIBZIP)
+    pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
+    list(APPEND libraries PkgConfig::LIBZIP)
+endif()
+
+# The schema becomes C structs and descriptors, and a table of all the descriptors.
+find_program(PROTOC_C protoc-c REQUIRED)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(subjects algorithms callbacks layers lbann operators readers types weights well_known)
+list(TRANSFORM subjects REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/proto/\\0.proto" OUTPUT_VARIABLE protos)
+list(TRANSFORM subjects REPLACE ".+" "${generated}/\\0.pb-c.c" OUTPUT_VARIABLE generated_sources)
+list(TRANSFORM subjects REPLACE ".+" "${generated}/\\0.pb-c.h" OUTPUT_VARIABLE generated_headers)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+    OUTPUT ${generated_sources} ${generated_headers} ${generated}/descriptors.inc
+    COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/proto --c_out=${generated} ${protos}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${generated} -P ${CMAKE_CURRENT_SOURCE_DIR}/descriptors.cmake
+    DEPENDS ${protos} descriptors.cmake
+    VERBATIM)
+set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
+
+sunder_module(format
+    SOURCES ${generated_sources}
+    USES base
+    LIBRARIES ${libraries})
+target_include_directories(sunder_format SYSTEM PUBLIC ${generated})

@@ -1,0 +1,57 @@
+/* Arrays of numbers in files: NumPy's .npy and .npz, and MNIST's IDX. Every error names the path. */
+#ifndef SUNDER_FORMAT_ARRAY_H
+#define SUNDER_FORMAT_ARRAY_H
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/shape.h"
+
+/* How a file stores an entry. */
+enum element {
+    ELEMENT_BOOL,
+    ELEMENT_U8,
+    ELEMENT_U16,
+    ELEMENT_U32,
+    ELEMENT_U64,
+    ELEMENT_I8,
+    ELEMENT_I16,
+    ELEMENT_I32,
+    ELEMENT_I64,
+    ELEMENT_F16,
+    ELEMENT_F32,
+    ELEMENT_F64
+};
+
+/* An open array. Zeroed, it is closed, and so it is after a failure to open. */
+struct array {
+    struct shape shape; /* a dim may be 0 */
+    enum element element;
+    bool swapped;      /* in the other byte order than this machine's */
+    bool column_major; /* Fortran order */
+    const unsigned char *entries;
+    void *storage; /* the whole file: mapped, or unpacked into memory */
+    size_t storage_bytes;
+    bool mapped;
+};
+
+sunder_status npy_open(const char *path, struct array *out, sunder_error *err);
+sunder_status npz_open(const char *path, const char *key, struct array *out, sunder_error *err);
+sunder_status idx_open(const char *path, struct array *out, sunder_error *err); /* plain or gzipped */
+void array_close(struct array *array);
+
+/* Converts a range of entries, counted row-major whatever the file's order, to fp32 or fp64. Thread-safe. */
+void array_read(const struct array *array, struct range entries, enum dtype dtype, void *out);
+
+/* A dense row-major tensor to be written. */
+struct named_array {
+    const char *name;
+    struct shape shape;
+    enum dtype dtype;
+    const void *data;
+};
+
+/* Both replace the file at once and whole. Only an archive stores names. */
+sunder_status npy_write(const char *path, const struct named_array *array, sunder_error *err);
+sunder_status npz_write(const char *path, const struct named_array *arrays, int count, sunder_error *err);
+
+#endif

@@ -1,0 +1,10 @@
+# Writes FOLDER/descriptors.inc: the address of each message descriptor that protoc-c declared in FOLDER.
+file(GLOB headers ${FOLDER}/*.pb-c.h)
+set(rows "")
+foreach(header ${headers})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "extern const ProtobufCMessageDescriptor [a-z0-9_]+" found "${text}")
+    list(TRANSFORM found REPLACE ".* (.+)" "&\\1,\n")
+    string(APPEND rows ${found})
+endforeach()
+file(WRITE ${FOLDER}/descriptors.inc "${rows}")

@@ -1,0 +1,25 @@
+/* Whole files in, and whole files out. Every error names the path. */
+#ifndef SUNDER_FORMAT_FILE_H
+#define SUNDER_FORMAT_FILE_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Reads a file or pipe of at most `limit` bytes. The caller frees the bytes with mem_free. */
+sunder_status file_read(const char *path, size_t limit, char **bytes, size_t *size, sunder_error *err);
+
+/* A file that appears under its name whole or not at all. It starts zeroed. */
+struct draft {
+    FILE *stream;
+    char *path, *temporary;
+};
+
+sunder_status draft_open(struct draft *draft, const char *path, sunder_error *err);
+sunder_status draft_write(struct draft *draft, const void *bytes, size_t size, sunder_error *err);
+
+/* Always ends a draft, and returns the first failure. If `status` is SUNDER_OK the file is synced and renamed into
+ * place; otherwise it is removed. */
+sunder_status draft_finish(struct draft *draft, sunder_status status, sunder_error *err);
+
+#endif

@@ -5,7 +5,7 @@
 #include "base/notices.h"
 #include "graph/graph.h"
 
-struct LbannData__Model;
+struct experiment;
 struct LbannData__Optimizer;
 
 /* A data field that the readers supply. Its place in the list of fields is the slot of its feed. */
@@ -47,10 +47,9 @@ struct network {
 };
 
 /* Reads and checks the model's layer, weights, objective_function, metric and amp; its other fields are the caller's.
- * `optimizer` is the default, and may be NULL. The network borrows both messages. */
-sunder_status network_create(const struct LbannData__Model *model, const struct LbannData__Optimizer *optimizer,
-                             int n_fields, const struct network_field *fields, struct notices *notices,
-                             struct network **out, sunder_error *err);
+ * The network borrows the experiment. */
+sunder_status network_create(const struct experiment *experiment, int n_fields, const struct network_field *fields,
+                             struct notices *notices, struct network **out, sunder_error *err);
 void network_free(struct network *network);
 
 /* The index of a layer or of a weights object. The error suggests a name, and the caller adds the place. */

@@ -8,6 +8,7 @@
 #include "base/notices.h"
 #include "graph/graph.h"
 
+struct experiment;
 struct LbannData__Optimizer;
 
 /* With the weights' name, the format of the name of their learning rate. */
@@ -24,8 +25,8 @@ struct optimizer {
 };
 
 /* A message that is NULL, is empty or says no_optimizer gives no optimizer. */
-sunder_status optimizer_configure(const struct LbannData__Optimizer *message, struct notices *notices,
-                                  struct optimizer *out, sunder_error *err);
+sunder_status optimizer_configure(const struct experiment *experiment, const struct LbannData__Optimizer *message,
+                                  struct notices *notices, struct optimizer *out, sunder_error *err);
 
 /* gradient + scale * weights: the gradient with that of the L2 term. Here and below NO_VALUE is a gradient of zeros,
  * and with a scale of 0 the gradient comes back as it is. */

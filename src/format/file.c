@@ -1,0 +1,81 @@
+#include "format/file.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+sunder_status file_unreadable(const char *path, sunder_error *err) {
+    return error_set(err, SUNDER_ERR_INPUT, "cannot read '%s': %s", path, strerror(errno));
+}
+
+static sunder_status read_stream(FILE *stream, const char *path, size_t limit, char **bytes, size_t *size,
+                                 sunder_error *err) {
+    struct stat info;
+    if (fstat(fileno(stream), &info) != 0)
+        return file_unreadable(path, err);
+    /* A pipe has no size, and only a short read shows the end. */
+    size_t known = (size_t)info.st_size;
+    for (size_t capacity = known + BUFSIZ; known <= limit; capacity *= 2, known = *size) {
+        char *larger = mem_resize(*bytes, capacity, 1);
+        if (!larger)
+            return error_memory(err);
+        *bytes = larger;
+        *size += fread(larger + *size, 1, capacity - *size, stream);
+        if (ferror(stream))
+            return file_unreadable(path, err);
+        if (feof(stream) && *size <= limit)
+            return SUNDER_OK;
+    }
+    return error_set(err, SUNDER_ERR_INPUT, "'%s' is larger than the limit of %zu bytes", path, limit);
+}
+
+sunder_status file_read(const char *path, size_t limit, char **bytes, size_t *size, sunder_error *err) {
+    *bytes = NULL;
+    *size = 0;
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return file_unreadable(path, err);
+    const sunder_status st = read_stream(stream, path, limit, bytes, size, err);
+    fclose(stream);
+    if (st != SUNDER_OK) {
+        mem_free(*bytes);
+        *bytes = NULL;
+    }
+    return st;
+}
+
+static sunder_status unwritable(const struct draft *draft, sunder_error *err) {
+    return error_set(err, SUNDER_ERR_IO, "cannot write '%s': %s", draft->path, strerror(errno));
+}
+
+sunder_status draft_open(struct draft *draft, const char *path, sunder_error *err) {
+    *draft = (struct draft){NULL, mem_format("%s", path), mem_format("%s.%ld.partial", path, (long)getpid())};
+    if (!draft->path || !draft->temporary)
+        return draft_finish(draft, error_memory(err), err);
+    draft->stream = fopen(draft->temporary, "wbe");
+    return draft->stream ? SUNDER_OK : draft_finish(draft, unwritable(draft, err), err);
+}
+
+sunder_status draft_write(struct draft *draft, const void *bytes, size_t size, sunder_error *err) {
+    return !size || fwrite(bytes, 1, size, draft->stream) == size ? SUNDER_OK : unwritable(draft, err);
+}
+
+sunder_status draft_finish(struct draft *draft, sunder_status status, sunder_error *err) {
+    if (draft->stream) {
+        if (status == SUNDER_OK && (fflush(draft->stream) != 0 || fsync(fileno(draft->stream)) != 0))
+            status = unwritable(draft, err);
+        if (fclose(draft->stream) != 0 && status == SUNDER_OK)
+            status = unwritable(draft, err);
+        if (status == SUNDER_OK && rename(draft->temporary, draft->path) != 0)
+            status = unwritable(draft, err);
+        if (status != SUNDER_OK)
+            unlink(draft->temporary);
+    }
+    mem_free(draft->path);
+    mem_free(draft->temporary);
+    *draft = (struct draft){0};
+    return status;
+}

@@ -1,0 +1,290 @@
+#include "data/data.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/names.h"
+#include "base/random.h"
+#include "data/dataset.h"
+#include "format/fields.h"
+
+static const struct reader_def *const reader_defs[] = {&reader_mnist, &reader_numpy, &reader_numpy_npz,
+                                                       &reader_synthetic};
+
+static const char *const role_names[] = {"train", "validate", "test", "tournament"};
+static const char *const field_names[] = {"samples", "labels", "responses"};
+
+#define COMMON_FIELDS                                                                                                  \
+    "name role shuffle absolute_sample_count fraction_of_data_to_use validation_fraction tournament_fraction "         \
+    "num_labels transforms"
+#define COMMON_HARMLESS                                                                                                \
+    "data_local_filedir enable_labels enable_responses sample_list_per_trainer sample_list_per_model "                 \
+    "sample_list_keep_order"
+
+struct data {
+    struct pool pool;
+    uint64_t seed;
+    int trainer;
+    struct reader reader[DATA_ROLES];
+    struct dataset set[DATA_ROLES];
+    struct shape shape[DATA_FIELDS]; /* of rank 0 if not wanted */
+};
+
+const char *data_role_name(enum data_role role) {
+    return role_names[role];
+}
+
+const char *data_field_name(enum data_field field) {
+    return field_names[field];
+}
+
+int data_field_find(const char *name) {
+    for (int field = 0; field < DATA_FIELDS; field++)
+        if (strcmp(name, field_names[field]) == 0)
+            return field;
+    return *name ? -1 : DATA_SAMPLES;
+}
+
+static void find_wanted_fields(const LbannData__Model *model, bool *wanted) {
+    wanted[DATA_SAMPLES] = true;
+    for (size_t i = 0; model && i < model->n_layer; i++) {
+        const LbannData__Layer *layer = model->layer[i];
+        const bool is_input = layer->layer_type_case == LBANN_DATA__LAYER__LAYER_TYPE_INPUT;
+        const int field = is_input ? data_field_find(layer->input->data_field) : -1;
+        if (field >= 0)
+            wanted[field] = true;
+    }
+}
+
+/* Files a reader's message under its role. */
+static sunder_status assign_role(const struct experiment *experiment, const LbannData__Reader *config,
+                                 const LbannData__Reader **by_role, sunder_error *err) {
+    struct suggestion s = {.typed = config->role};
+    for (int role = 0; role < DATA_ROLES; role++) {
+        suggestion_offer(&s, role_names[role]);
+        if (strcmp(config->role, role_names[role]) != 0)
+            continue;
+        if (by_role[role])
+            return experiment_error(experiment, config, "role", err, SUNDER_ERR_INPUT,
+                                    "the role '%s' is taken by the reader at %s", config->role,
+                                    experiment_place(experiment, by_role[role], NULL).s);
+        by_role[role] = config;
+        return SUNDER_OK;
+    }
+    return experiment_error(experiment, config, "role", err, SUNDER_ERR_INPUT,
+                            "a reader's role is train, validate, test or tournament, not '%.100s'%s", config->role,
+                            suggestion_text(&s).s);
+}
+
+static sunder_status find_def(const struct reader_setup *setup, const struct reader_def **def, sunder_error *err) {
+    struct suggestion s = {.typed = setup->config->name};
+    for (int i = 0; i < COUNT(reader_defs); i++) {
+        if (strcmp(s.typed, reader_defs[i]->name) == 0) {
+            *def = reader_defs[i];
+            return SUNDER_OK;
+        }
+        suggestion_offer(&s, reader_defs[i]->name);
+    }
+    if (!*s.typed)
+        return reader_error(setup, NULL, err, "the reader needs a 'name'");
+    return experiment_error(setup->experiment, setup->config, "name", err, SUNDER_ERR_UNSUPPORTED,
+                            "the reader '%.100s' is not supported%s", s.typed, suggestion_text(&s).s);
+}
+
+static sunder_status check_config(const struct reader_setup *setup, const struct reader_def *def, sunder_error *err) {
+    const LbannData__Reader *config = setup->config;
+    const struct {
+        const char *name;
+        double value, most;
+    } bounds[] = {
+        {"fraction_of_data_to_use", config->fraction_of_data_to_use, 1},
+        {"validation_fraction", config->validation_fraction, 1},
+        {"tournament_fraction", config->tournament_fraction, 1},
+        {"absolute_sample_count", (double)config->absolute_sample_count, SHAPE_MAX_ENTRIES},
+        {"first_n", (double)config->first_n, SHAPE_MAX_ENTRIES},
+        {"num_labels", config->num_labels, READER_MAX_CLASSES},
+    };
+    for (int i = 0; i < COUNT(bounds); i++)
+        if (!(bounds[i].value >= 0 && bounds[i].value <= bounds[i].most))
+            return reader_error(setup, bounds[i].name, err, "'%s' must be from 0 to %.0f", bounds[i].name,
+                                bounds[i].most);
+    const char *read = pool_format(setup->pool, COMMON_FIELDS " %s", def->fields);
+    const char *harmless = pool_format(setup->pool, COMMON_HARMLESS " %s", def->harmless);
+    if (!read || !harmless)
+        return error_memory(err);
+    return fields_check(setup->experiment, config, read, harmless, setup->notices, err);
+}
+
+static int64_t share(double fraction, int64_t count) {
+    return (int64_t)(fraction * (double)count);
+}
+
+/* How many of the reader's samples the experiment uses. */
+static sunder_status count_used(struct reader *reader, const struct reader_setup *setup, int64_t *used,
+                                sunder_error *err) {
+    const LbannData__Reader *config = setup->config;
+    const int64_t count = config->absolute_sample_count;
+    const double fraction = config->fraction_of_data_to_use;
+    if (config->first_n) {
+        *used = reader->count = min64(reader->count, config->first_n);
+        return SUNDER_OK;
+    }
+    if (count && fraction != 0)
+        return reader_error(setup, "absolute_sample_count", err,
+                            "give 'absolute_sample_count' or 'fraction_of_data_to_use', not both");
+    if (count > reader->count)
+        return reader_error(setup, "absolute_sample_count", err,
+                            "'absolute_sample_count' is %" PRId64 ", but there are only %" PRId64 " samples", count,
+                            reader->count);
+    *used = count ? count : share(fraction != 0 ? fraction : 1, reader->count);
+    if (!*used)
+        return reader_error(setup, "fraction_of_data_to_use", err,
+                            "'fraction_of_data_to_use' leaves none of the %" PRId64 " samples", reader->count);
+    return SUNDER_OK;
+}
+
+static void place_set(struct data *data, enum data_role role, struct dataset set, struct range part) {
+    set.part = part;
+    set.epoch_key = random_key(data->seed, data->trainer, "shuffle", role_names[role]);
+    data->set[role] = set;
+}
+
+/* The training reader gives up the end of its list: first to validation, then to tournaments. */
+static sunder_status split_training(struct data *data, const struct reader_setup *setup, sunder_error *err) {
+    const struct dataset whole = data->set[DATA_TRAIN];
+    const int64_t used = dataset_size(&whole);
+    const struct {
+        enum data_role role;
+        const char *name;
+        double fraction;
+    } parts[] = {{DATA_VALIDATE, "validation_fraction", setup->config->validation_fraction},
+                 {DATA_TOURNAMENT, "tournament_fraction", setup->config->tournament_fraction}};
+    int64_t next = data->set[DATA_TRAIN].part.hi = used - share(parts[0].fraction + parts[1].fraction, used);
+    if (next < 1)
+        return reader_error(setup, parts[0].name, err, "'%s' and '%s' leave no samples to train on", parts[0].name,
+                            parts[1].name);
+    for (int i = 0; i < COUNT(parts); i++) {
+        const struct range part = {next, min64(used, next + share(parts[i].fraction, used))};
+        if (parts[i].fraction == 0)
+            continue;
+        if (!range_length(part))
+            return reader_error(setup, parts[i].name, err, "'%s' comes to none of the %" PRId64 " samples",
+                                parts[i].name, used);
+        place_set(data, parts[i].role, whole, part);
+        next = part.hi;
+    }
+    return SUNDER_OK;
+}
+
+static sunder_status open_transforms(const struct reader_setup *setup, struct dataset *set, sunder_error *err) {
+    if (set->reader->def->takes_transforms)
+        return transforms_create(setup, &set->reader->shape[DATA_SAMPLES], &set->transforms, err);
+    if (!setup->config->n_transforms)
+        return SUNDER_OK;
+    return notices_add(setup->notices, err, "the %s reader does not apply its transforms, as in LBANN",
+                       setup->config->name);
+}
+
+static sunder_status open_role(struct data *data, enum data_role role, struct reader_setup *setup, sunder_error *err) {
+    const LbannData__Reader *config = setup->config;
+    struct reader *reader = &data->reader[role];
+    struct dataset set = {.reader = reader, .list_key = random_key(data->seed, data->trainer, "list", config->role)};
+    setup->key = random_key(data->seed, data->trainer, "reader", config->role);
+    int64_t used = 0;
+    sunder_status st = find_def(setup, &reader->def, err);
+    if (st == SUNDER_OK)
+        st = check_config(setup, reader->def, err);
+    if (st == SUNDER_OK)
+        st = reader->def->open(reader, setup, err);
+    if (st == SUNDER_OK)
+        st = open_transforms(setup, &set, err);
+    if (st == SUNDER_OK)
+        st = count_used(reader, setup, &used, err);
+    if (st != SUNDER_OK)
+        return st;
+    set.shuffled = config->shuffle && !reader->def->computed; /* fresh random samples are in random order already */
+    place_set(data, role, set, (struct range){0, used});
+    if (role == DATA_TRAIN)
+        return split_training(data, setup, err);
+    if (config->validation_fraction != 0 || config->tournament_fraction != 0)
+        return notices_add(setup->notices, err, "the %s reader is not split: only the train reader is", config->role);
+    return SUNDER_OK;
+}
+
+/* One model reads all roles, so a field has one shape. A role may lack the last classes. */
+static sunder_status agree_on_shape(struct data *data, enum data_field field, const struct experiment *experiment,
+                                    const LbannData__Reader *const *by_role, sunder_error *err) {
+    int widest = -1;
+    for (int role = 0; role < DATA_ROLES; role++)
+        if (by_role[role] && data->reader[role].shape[field].dim[0] > data->shape[field].dim[0]) {
+            widest = role;
+            data->shape[field] = data->reader[role].shape[field];
+        }
+    for (int role = 0; widest >= 0 && role < DATA_ROLES; role++) {
+        struct reader *reader = &data->reader[role];
+        if (field == DATA_LABELS && reader->classes_guessed)
+            reader->shape[field] = data->shape[field];
+        if (by_role[role] && !shape_equal(&reader->shape[field], &data->shape[field]))
+            return experiment_error(experiment, by_role[role], NULL, err, SUNDER_ERR_SHAPE,
+                                    "the %s reader's %s have shape %s, but the %s reader's have %s", role_names[role],
+                                    field_names[field], shape_text(&reader->shape[field]).s, role_names[widest],
+                                    shape_text(&data->shape[field]).s);
+    }
+    return SUNDER_OK;
+}
+
+static sunder_status open_all(struct data *data, const struct experiment *experiment, struct notices *notices,
+                              sunder_error *err) {
+    const LbannData__DataReader *readers = experiment_root(experiment)->data_reader;
+    if (!readers || !readers->n_reader)
+        return error_set(err, SUNDER_ERR_INPUT, "the experiment has no 'data_reader' with a 'reader' in it");
+    sunder_status st =
+        fields_check(experiment, readers, "reader", "max_par_io_size requires_data_set_metadata", notices, err);
+    const LbannData__Reader *by_role[DATA_ROLES] = {0};
+    for (size_t i = 0; st == SUNDER_OK && i < readers->n_reader; i++)
+        st = assign_role(experiment, readers->reader[i], by_role, err);
+
+    struct reader_setup setup = {.experiment = experiment, .pool = &data->pool, .notices = notices};
+    find_wanted_fields(experiment_root(experiment)->model, setup.wanted);
+    /* Training comes first, so a role's own reader replaces what was split off for it. */
+    for (enum data_role role = 0; st == SUNDER_OK && role < DATA_ROLES; role++)
+        if ((setup.config = by_role[role]))
+            st = open_role(data, role, &setup, err);
+    for (enum data_field field = 0; st == SUNDER_OK && field < DATA_FIELDS; field++)
+        if (setup.wanted[field])
+            st = agree_on_shape(data, field, experiment, by_role, err);
+    return st;
+}
+
+sunder_status data_open(const struct experiment *experiment, uint64_t seed, int trainer, struct notices *notices,
+                        struct data **out, sunder_error *err) {
+    struct data *data = NEW(struct data, 1);
+    if (!data)
+        return error_memory(err);
+    data->seed = seed;
+    data->trainer = trainer;
+    const sunder_status st = open_all(data, experiment, notices, err);
+    if (st == SUNDER_OK)
+        *out = data;
+    else
+        data_free(data);
+    return st;
+}
+
+void data_free(struct data *data) {
+    if (!data)
+        return;
+    for (struct reader *reader = data->reader; reader < data->reader + DATA_ROLES; reader++)
+        if (reader->def && reader->def->close)
+            reader->def->close(reader);
+    pool_free(&data->pool);
+    mem_free(data);
+}
+
+const struct shape *data_shape(const struct data *data, enum data_field field) {
+    return data->shape[field].rank ? &data->shape[field] : NULL;
+}
+
+const struct dataset *data_set(const struct data *data, enum data_role role) {
+    return data->set[role].reader ? &data->set[role] : NULL;
+}

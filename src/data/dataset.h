@@ -1,0 +1,23 @@
+/* Inside data/: a data set is a stretch of a reader's list of samples. */
+#ifndef SUNDER_DATA_DATASET_H
+#define SUNDER_DATA_DATASET_H
+
+#include "data/transform.h"
+
+struct dataset {
+    const struct reader *reader; /* NULL for a role without data */
+    struct transforms transforms;
+    struct range part; /* of the list */
+    bool shuffled;
+    uint64_t list_key;  /* orders the list, once */
+    uint64_t epoch_key; /* orders the part, for each epoch */
+};
+
+/* How many doubles of scratch space a read needs. */
+int64_t dataset_scratch_entries(const struct dataset *set);
+
+/* The reader's answer, transformed. */
+sunder_status dataset_read(const struct dataset *set, const struct reader_request *request, double *scratch,
+                           sunder_error *err);
+
+#endif

@@ -1,0 +1,248 @@
+#include "data/loader.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <string.h>
+
+#include "data/dataset.h"
+
+enum { TASK_ENTRIES = 8192 }; /* what one thread computes at a time */
+
+struct buffer {
+    struct loader_feed feed;
+    void *data;
+    int64_t capacity; /* in bytes */
+};
+
+/* A mini-batch, to be filled or already so. */
+struct load {
+    struct mini_batch batch;
+    LIST(struct buffer) buffers; /* the first `count` are in use */
+    int count;
+};
+
+struct loader {
+    const struct dataset *set;
+    double *scratch;
+    struct load given, ahead; /* the caller's, and the thread's */
+
+    /* `ahead`, `scratch` and `ahead_is_good` are the thread's from a post of `start` to its post of `done`. */
+    pthread_t thread;
+    sem_t start, done;
+    bool has_thread, busy, stopping, ahead_is_good;
+};
+
+/* Reads a box of a mini-batch, sample by sample. */
+static sunder_status read_box(const struct loader *loader, struct mini_batch batch, const struct loader_feed *feed,
+                              char *out, sunder_error *err) {
+    struct reader_request request = {feed->field, batch.epoch, .box.rank = feed->box.rank - 1, .dtype = feed->dtype};
+    memcpy(request.box.range, feed->box.range + 1, (size_t)request.box.rank * sizeof(struct range));
+    const int64_t sample_bytes = box_entries(&request.box) * dtype_size(feed->dtype);
+    sunder_status st = SUNDER_OK;
+    for (int64_t i = feed->box.range[0].lo; st == SUNDER_OK && i < feed->box.range[0].hi; i++, out += sample_bytes) {
+        request.sample = dataset_sample(loader->set, batch.epoch, batch.index * batch.size + i);
+        request.out = out;
+        st = dataset_read(loader->set, &request, loader->scratch, err);
+    }
+    return st;
+}
+
+/* The same on all threads. A task is `step` indices of one axis, with all of the later axes and one index of each
+ * earlier one: a box that is contiguous in `out`, of several small samples or a part of a large one. */
+static sunder_status compute_box(const struct loader *loader, struct mini_batch batch, const struct loader_feed *feed,
+                                 char *out, sunder_error *err) {
+    const struct shape shape = box_shape(&feed->box);
+    int axis = shape.rank - 1;
+    int64_t inner = 1;
+    while (axis > 0 && inner * shape.dim[axis] <= TASK_ENTRIES)
+        inner *= shape.dim[axis--];
+    const int64_t step = TASK_ENTRIES / inner, extent = shape.dim[axis], per_row = ceil_div(extent, step);
+    const int64_t tasks = shape_entries(&shape) / (inner * extent) * per_row;
+    sunder_status st = SUNDER_OK;
+#pragma omp parallel for if (tasks > 1)
+    for (int64_t task = 0; task < tasks; task++) {
+        const struct range block = range_block(extent, per_row, task % per_row);
+        struct loader_feed part = *feed;
+        struct range *range = part.box.range;
+        range[axis] = (struct range){range[axis].lo + block.lo, range[axis].lo + block.hi};
+        for (int64_t d = axis - 1, row = task / per_row; d >= 0; row /= shape.dim[d--]) {
+            range[d].lo += row % shape.dim[d];
+            range[d].hi = range[d].lo + 1;
+        }
+        const int64_t first = (task / per_row * extent + block.lo) * inner;
+        sunder_error cause;
+        if (read_box(loader, batch, &part, out + first * dtype_size(feed->dtype), &cause) != SUNDER_OK) {
+#pragma omp critical(sunder_loader)
+            st = error_set(err, cause.status, "%s", cause.message);
+        }
+    }
+    return st;
+}
+
+static sunder_status fill(const struct loader *loader, const struct load *load, sunder_error *err) {
+    const bool computed = loader->set->reader->def->computed;
+    sunder_status st = SUNDER_OK;
+    for (const struct buffer *b = load->buffers.at; st == SUNDER_OK && b < load->buffers.at + load->count; b++)
+        if (box_entries(&b->feed.box))
+            st = (computed ? compute_box : read_box)(loader, load->batch, &b->feed, b->data, err);
+    return st;
+}
+
+static void wait_for(sem_t *semaphore) {
+    while (sem_wait(semaphore) != 0) /* interrupted by a signal */
+        continue;
+}
+
+static void *read_ahead(void *argument) {
+    struct loader *loader = argument;
+    for (wait_for(&loader->start); !loader->stopping; wait_for(&loader->start)) {
+        sunder_error unused; /* if the mini-batch is then wanted, the caller's own read meets the error again */
+        loader->ahead_is_good = fill(loader, &loader->ahead, &unused) == SUNDER_OK;
+        sem_post(&loader->done);
+    }
+    return NULL;
+}
+
+/* The thread takes no signals but its own faults: the rest are the application's. */
+static sunder_status start_thread(struct loader *loader, sunder_error *err) {
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int code = pthread_create(&loader->thread, NULL, read_ahead, loader);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    loader->has_thread = code == 0;
+    return code ? error_set(err, SUNDER_ERR_MEMORY, "cannot start a thread to read data: %s", strerror(code))
+                : SUNDER_OK;
+}
+
+sunder_status loader_create(const struct dataset *set, struct loader **out, sunder_error *err) {
+    struct loader *loader = NEW(struct loader, 1);
+    if (!loader)
+        return error_memory(err);
+    loader->set = set;
+    sem_init(&loader->start, 0, 0);
+    sem_init(&loader->done, 0, 0);
+    loader->scratch = NEW(double, dataset_scratch_entries(set));
+    sunder_status st = loader->scratch ? SUNDER_OK : error_memory(err);
+    if (st == SUNDER_OK && !set->reader->def->computed)
+        st = start_thread(loader, err);
+    if (st == SUNDER_OK)
+        *out = loader;
+    else
+        loader_free(loader);
+    return st;
+}
+
+static void load_free(struct load *load) {
+    for (int i = 0; i < load->buffers.count; i++)
+        mem_free(load->buffers.at[i].data);
+    mem_free(load->buffers.at);
+}
+
+void loader_free(struct loader *loader) {
+    if (!loader)
+        return;
+    if (loader->busy)
+        wait_for(&loader->done);
+    if (loader->has_thread) {
+        loader->stopping = true;
+        sem_post(&loader->start);
+        pthread_join(loader->thread, NULL);
+    }
+    sem_destroy(&loader->start);
+    sem_destroy(&loader->done);
+    load_free(&loader->given);
+    load_free(&loader->ahead);
+    mem_free(loader->scratch);
+    mem_free(loader);
+}
+
+static bool load_prepare(struct load *load, struct mini_batch batch, const struct loader_feed *feeds, int count) {
+    load->batch = batch;
+    load->count = count;
+    for (int i = 0; i < count; i++) {
+        if (i == load->buffers.count && !LIST_PUSH(load->buffers, (struct buffer){0}))
+            return false;
+        struct buffer *buffer = &load->buffers.at[i];
+        const int64_t bytes = box_entries(&feeds[i].box) * dtype_size(feeds[i].dtype);
+        buffer->feed = feeds[i];
+        if (!buffer->data || bytes > buffer->capacity) {
+            mem_free(buffer->data);
+            buffer->capacity = bytes;
+            if (!(buffer->data = mem_alloc_aligned((size_t)bytes)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool load_holds(const struct load *load, struct mini_batch batch, const struct loader_feed *feeds, int count) {
+    bool same = memcmp(&load->batch, &batch, sizeof batch) == 0 && load->count == count;
+    for (int i = 0; same && i < count; i++) {
+        const struct loader_feed *held = &load->buffers.at[i].feed;
+        same = held->field == feeds[i].field && held->dtype == feeds[i].dtype &&
+               memcmp(held->box.range, feeds[i].box.range, (size_t)held->box.rank * sizeof(struct range)) == 0;
+    }
+    return same;
+}
+
+static int64_t samples_in(const struct dataset *set, struct mini_batch batch) {
+    return min64(batch.size, dataset_size(set) - batch.index * batch.size);
+}
+
+/* The next mini-batch that will have the same boxes, passing over an epoch's short last one. */
+static struct mini_batch next_alike(const struct dataset *set, struct mini_batch batch) {
+    const struct mini_batch next = {batch.size, batch.epoch, batch.index + 1};
+    return samples_in(set, next) == batch.size ? next : (struct mini_batch){batch.size, batch.epoch + 1, 0};
+}
+
+static sunder_status check_feed(const struct dataset *set, struct mini_batch batch, const struct loader_feed *feed,
+                                sunder_error *err) {
+    const struct shape *shape = &set->reader->shape[feed->field];
+    bool inside = shape->rank > 0 && feed->box.rank == shape->rank + 1;
+    for (int d = 0; inside && d < feed->box.rank; d++) {
+        const struct range r = feed->box.range[d];
+        inside = 0 <= r.lo && r.lo <= r.hi && r.hi <= (d ? shape->dim[d - 1] : samples_in(set, batch));
+    }
+    if (!inside)
+        return error_set(err, SUNDER_ERR_SHAPE, "a box of the %s lies outside mini-batch %" PRId64,
+                         data_field_name(feed->field), batch.index);
+    return SUNDER_OK;
+}
+
+sunder_status loader_fetch(struct loader *loader, struct mini_batch batch, const struct loader_feed *feeds, int count,
+                           const void **out, sunder_error *err) {
+    sunder_status st = SUNDER_OK;
+    for (int i = 0; i < count; i++)
+        if ((st = check_feed(loader->set, batch, &feeds[i], err)) != SUNDER_OK)
+            return st;
+    if (loader->busy)
+        wait_for(&loader->done);
+    loader->busy = false;
+
+    if (loader->ahead_is_good && load_holds(&loader->ahead, batch, feeds, count)) {
+        const struct load spent = loader->given;
+        loader->given = loader->ahead;
+        loader->ahead = spent;
+        loader->ahead_is_good = false;
+    } else {
+        st = load_prepare(&loader->given, batch, feeds, count) ? fill(loader, &loader->given, err) : error_memory(err);
+    }
+    for (int i = 0; st == SUNDER_OK && i < count; i++)
+        out[i] = loader->given.buffers.at[i].data;
+
+    /* After an epoch's short last mini-batch, the first of the next epoch is already read. */
+    const bool is_short_last = batch.index > 0 && samples_in(loader->set, batch) < batch.size;
+    if (st != SUNDER_OK || !loader->has_thread || is_short_last)
+        return st;
+    loader->ahead_is_good = false;
+    if (!load_prepare(&loader->ahead, next_alike(loader->set, batch), feeds, count))
+        return error_memory(err);
+    loader->busy = true;
+    sem_post(&loader->start);
+    return SUNDER_OK;
+}

@@ -1,0 +1,67 @@
+/* Inside data/: what a reader must do. To add one, define a reader_def and list it in data.c. */
+#ifndef SUNDER_DATA_READER_H
+#define SUNDER_DATA_READER_H
+
+#include "data/data.h"
+
+enum { READER_MAX_CLASSES = 1 << 24 }; /* fp32 holds every whole number up to here */
+
+/* What a reader is opened with. */
+struct reader_setup {
+    const struct experiment *experiment;
+    const LbannData__Reader *config;
+    bool wanted[DATA_FIELDS]; /* the samples always are */
+    uint64_t key;             /* of this reader's random numbers */
+    struct pool *pool;        /* lasts as long as the reader */
+    struct notices *notices;
+};
+
+/* A fault in one field of the reader's message. */
+#define reader_error(setup, field, err, ...)                                                                           \
+    experiment_error((setup)->experiment, (setup)->config, field, err, SUNDER_ERR_INPUT, __VA_ARGS__)
+
+/* Puts the place of a field before an error that it led to. */
+static inline sunder_status reader_context(const struct reader_setup *setup, const char *field, sunder_error *err) {
+    return error_context(err, "%s", experiment_place(setup->experiment, setup->config, field).s);
+}
+
+struct reader {
+    const struct reader_def *def;
+    void *state;
+    int64_t count;
+    struct shape shape[DATA_FIELDS]; /* of one sample of each wanted field; labels are [classes] */
+    bool classes_guessed;            /* from the largest label, so another reader may know of more */
+};
+
+/* "This box of this sample", dense and row-major. */
+struct reader_request {
+    enum data_field field;
+    int64_t epoch, sample;
+    struct box box;
+    enum dtype dtype;
+    void *out;
+};
+
+struct reader_def {
+    const char *name;
+    const char *fields, *harmless; /* for fields_check, beyond those that every reader has */
+    bool computed;                 /* from the epoch and index alone: many threads fill at once, and none reads ahead */
+    bool takes_transforms;         /* never with `computed` */
+
+    /* Fills in all but `def`. `close`, if there is one, is called even after a failure. */
+    sunder_status (*open)(struct reader *reader, const struct reader_setup *setup, sunder_error *err);
+    void (*close)(struct reader *reader);
+    sunder_status (*read)(const struct reader *reader, const struct reader_request *request, sunder_error *err);
+};
+
+extern const struct reader_def reader_mnist, reader_numpy, reader_numpy_npz, reader_synthetic;
+
+/* Answers a request for a label with its part of the one-hot vector. */
+void reader_one_hot(const struct reader_request *request, int64_t label);
+
+/* Answers a request from a row-major sample of this shape: `read_run` writes each contiguous run of entries. */
+typedef void reader_run_fn(const void *source, struct range entries, enum dtype dtype, void *out);
+void reader_each_run(const struct reader_request *request, const struct shape *shape, reader_run_fn *read_run,
+                     const void *source);
+
+#endif

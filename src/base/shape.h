@@ -49,7 +49,10 @@ struct shape box_shape(const struct box *box);
 int64_t box_entries(const struct box *box);
 struct box box_intersect(const struct box *a, const struct box *b);
 
-/* Visits a box in row-major order: for (bool more = box_first(&b, at); more; more = box_next(&b, at)). */
+/* Visits a box in row-major order. `index` names an array of SHAPE_MAX_RANK integers. */
+#define FOR_EACH_INDEX(index, box)                                                                                     \
+    for (bool more_##index = box_first(box, index); more_##index; more_##index = box_next(box, index))
+
 bool box_first(const struct box *box, int64_t *index);
 bool box_next(const struct box *box, int64_t *index);
 

@@ -1,0 +1,71 @@
+/* Reverse-mode differentiation. */
+#include "graph/builder.h"
+
+struct adjoint {
+    bool wanted;           /* the node is, or depends on, something that a gradient is asked for */
+    struct value gradient; /* the sum of what its users have passed back so far */
+};
+
+struct value graph_unbroadcast(struct graph *g, struct value dy, const struct tensor_type *operand) {
+    const struct tensor_type *full = graph_type(g, dy);
+    const bool scalar = operand->shape.rank == 0;
+    unsigned axes = 0;
+    for (int d = 0; d < full->shape.rank; d++) {
+        /* A split dim of 1, such as a mini-batch of one sample, lives on one rank: the sum brings it to all. */
+        const bool may_be_split = full->role[d] != ROLE_NONE && (scalar || operand->role[d] == ROLE_NONE);
+        if ((scalar || operand->shape.dim[d] == 1) && (full->shape.dim[d] != 1 || may_be_split))
+            axes |= AXIS(d);
+    }
+    return graph_cast(g, graph_reshape(g, graph_sum(g, dy, axes), &operand->shape), operand->dtype);
+}
+
+static void pass_back(struct graph *g, const struct node *n, struct adjoint *adjoint) {
+    struct value *dx = POOL_NEW(&g->pool, struct value, n->n_in);
+    if (!dx) {
+        graph_fail_memory(g);
+        return;
+    }
+    g->origin = n->origin;
+    n->op->grad(g, n, adjoint[n->self.id].gradient, dx);
+    for (int i = 0; i < n->n_in; i++) {
+        struct adjoint *operand = &adjoint[n->in[i].id];
+        const struct value sum = operand->gradient, term = dx[i];
+        if (operand->wanted && value_exists(term))
+            operand->gradient = value_exists(sum) ? MAP(g, "sum + term", sum, term) : term;
+    }
+}
+
+void graph_gradients(struct graph *g, struct value objective, int count, const struct value *wrt,
+                     struct value *gradients) {
+    for (int i = 0; i < count; i++)
+        gradients[i] = NO_VALUE;
+    if (shape_entries(graph_shape(g, objective)) != 1)
+        graph_fail(g, SUNDER_ERR_SHAPE, "the objective has shape %s, not one entry",
+                   shape_text(graph_shape(g, objective)).s);
+    const int size = graph_size(g);
+    struct adjoint *adjoint = graph_failed(g) ? NULL : NEW(struct adjoint, size);
+    if (!adjoint) {
+        graph_fail_memory(g);
+        return;
+    }
+    for (int i = 0; i < count; i++)
+        adjoint[wrt[i].id].wanted = true;
+    for (int id = 1; id < size; id++) {
+        const struct node *n = g->nodes.at[id];
+        for (int i = 0; n->op->grad && i < n->n_in; i++)
+            adjoint[id].wanted |= adjoint[n->in[i].id].wanted;
+    }
+
+    const char *origin = g->origin;
+    g->phase = PHASE_BACKWARD;
+    adjoint[objective.id].gradient = graph_expand(g, graph_scalar(g, 1), graph_type(g, objective));
+    for (int id = objective.id; id > 0 && !graph_failed(g); id--)
+        if (adjoint[id].wanted && value_exists(adjoint[id].gradient) && g->nodes.at[id]->op->grad)
+            pass_back(g, g->nodes.at[id], adjoint);
+    g->phase = PHASE_UPDATE;
+    g->origin = origin;
+
+    for (int i = 0; i < count; i++)
+        gradients[i] = adjoint[wrt[i].id].gradient;
+    mem_free(adjoint);
+}

@@ -1,0 +1,5 @@
+if(SUNDER_MPI)
+    sunder_module(comm SOURCES comm.c mpi.c USES base LIBRARIES MPI::MPI_C)
+else()
+    sunder_module(comm SOURCES comm.c no_mpi.c USES base)
+endif()

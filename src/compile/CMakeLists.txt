@@ -1,0 +1,3 @@
+sunder_module(compile
+    SOURCES arena.c buckets.c emit.c fetch.c fuse.c lower.c lower_fused.c patterns.c piece.c placement.c schedule.c
+    USES graph)

@@ -1,0 +1,145 @@
+/* The memory plan: one walk over the program, which takes each buffer from the arena at its first use and gives it back
+ * after its last. The smallest gap that fits is used, and an expression writes over an input that dies with it. */
+#include <string.h>
+
+#include "compile/program.h"
+
+#define ARENA_MAX_BYTES (INT64_C(1) << 60)
+
+struct life {
+    enum { UNBORN, ALIVE, GONE } stage;
+    int last_use;
+};
+
+struct planner {
+    struct program *program;
+    struct life *life;       /* by buffer */
+    LIST(struct range) gaps; /* in ascending order, and never touching */
+    bool failed;
+};
+
+static int64_t padded(int64_t bytes) {
+    return round_up(bytes, MEM_ALIGNMENT);
+}
+
+static void remove_gap(struct planner *p, int index) {
+    p->gaps.count--;
+    memmove(&p->gaps.at[index], &p->gaps.at[index + 1], (size_t)(p->gaps.count - index) * sizeof *p->gaps.at);
+}
+
+static int64_t take(struct planner *p, int64_t bytes) {
+    bytes = padded(bytes);
+    int best = -1;
+    for (int i = 0; i < p->gaps.count; i++) {
+        const int64_t room = range_length(p->gaps.at[i]);
+        if (room >= bytes && (best < 0 || room < range_length(p->gaps.at[best])))
+            best = i;
+    }
+    if (best >= 0) {
+        const int64_t offset = p->gaps.at[best].lo;
+        p->gaps.at[best].lo += bytes;
+        if (range_length(p->gaps.at[best]) == 0)
+            remove_gap(p, best);
+        return offset;
+    }
+    int64_t offset = p->program->arena_bytes;
+    if (p->gaps.count > 0 && p->gaps.at[p->gaps.count - 1].hi == offset)
+        offset = p->gaps.at[--p->gaps.count].lo;
+    p->program->arena_bytes = min64(offset + bytes, ARENA_MAX_BYTES); /* which no machine can then allocate */
+    return offset;
+}
+
+static void give_back(struct planner *p, int64_t offset, int64_t bytes) {
+    struct range gap = {offset, offset + padded(bytes)};
+    if (bytes == 0)
+        return;
+    int at = 0;
+    while (at < p->gaps.count && p->gaps.at[at].hi < gap.lo)
+        at++;
+    for (; at < p->gaps.count && p->gaps.at[at].lo <= gap.hi; remove_gap(p, at))
+        gap = (struct range){min64(gap.lo, p->gaps.at[at].lo), max64(gap.hi, p->gaps.at[at].hi)};
+    if (!LIST_PUSH(p->gaps, gap)) {
+        p->failed = true;
+        return;
+    }
+    memmove(&p->gaps.at[at + 1], &p->gaps.at[at], (size_t)(p->gaps.count - 1 - at) * sizeof gap);
+    p->gaps.at[at] = gap;
+}
+
+static bool same_entries(const struct instruction *in, int a, int b) {
+    const struct view *x = &in->call.view[a], *y = &in->call.view[b];
+    return in->address[a].offset == in->address[b].offset && x->dtype == y->dtype &&
+           memcmp(x->stride, y->stride, (size_t)x->box.rank * sizeof *x->stride) == 0;
+}
+
+/* A buffer that dies in this expression, and whose entries it reads just where it writes the output's; or -1. */
+static int overwritable(const struct planner *p, int index, int output) {
+    const struct instruction *in = &p->program->code.at[index];
+    const struct buffer *buffers = p->program->buffers.at;
+    if (in->kind != DO_KERNEL || in->call.op || output < in->call.n_in ||
+        ((const struct expr *)in->call.params)->result[output - in->call.n_in].combine != COMBINE_NONE)
+        return -1;
+    for (int i = 0; i < in->call.n_in; i++) {
+        const int b = in->address[i].buffer;
+        bool fits = buffers[b].kind == BUFFER_ARENA && p->life[b].stage == ALIVE && p->life[b].last_use == index &&
+                    buffers[b].bytes == buffers[in->address[output].buffer].bytes;
+        for (int j = 0; fits && j < in->call.n_in; j++)
+            fits = in->address[j].buffer != b || same_entries(in, j, output);
+        if (fits)
+            return b;
+    }
+    return -1;
+}
+
+static void allocate(struct planner *p, int index) {
+    struct instruction *in = &p->program->code.at[index];
+    for (int i = 0; i < in->n_addresses; i++) {
+        const int b = in->address[i].buffer;
+        struct buffer *buffer = &p->program->buffers.at[b];
+        if (p->life[b].stage != UNBORN || buffer->kind == BUFFER_STATE || buffer->kind == BUFFER_FEED)
+            continue;
+        const int dying = overwritable(p, index, i);
+        if (dying >= 0)
+            p->life[dying].stage = GONE;
+        buffer->offset = dying >= 0 ? p->program->buffers.at[dying].offset : take(p, buffer->bytes);
+        p->life[b].stage = ALIVE;
+    }
+    if (in->workspace > 0) {
+        in->workspace_offset = take(p, in->workspace);
+        give_back(p, in->workspace_offset, in->workspace);
+    }
+}
+
+static void release(struct planner *p, const struct instruction *user, int index) {
+    for (int i = 0; i < user->n_addresses; i++) {
+        const struct buffer *buffer = &p->program->buffers.at[user->address[i].buffer];
+        struct life *life = &p->life[user->address[i].buffer];
+        if (buffer->kind == BUFFER_ARENA && life->stage == ALIVE && life->last_use == index) {
+            life->stage = GONE;
+            give_back(p, buffer->offset, buffer->bytes);
+        }
+    }
+}
+
+sunder_status program_plan_memory(struct program *program, sunder_error *err) {
+    struct planner p = {program, NEW(struct life, program->buffers.count)};
+    if (!p.life)
+        return error_memory(err);
+    const struct instruction *code = program->code.at;
+    for (int index = 0; index < program->code.count; index++)
+        for (int i = 0; i < code[index].n_addresses; i++) {
+            struct life *life = &p.life[code[index].address[i].buffer];
+            const int until = code[index].kind == DO_KERNEL ? index : code[index].transfer.done_at;
+            life->last_use = (int)max64(life->last_use, until);
+        }
+    program->arena_bytes = 0;
+    for (int index = 0; index < program->code.count; index++) {
+        allocate(&p, index);
+        release(&p, &code[index], index);
+        for (int64_t waited = code[index].waits_for.lo; waited < code[index].waits_for.hi; waited++)
+            release(&p, &code[waited], index);
+    }
+    mem_free(p.life);
+    mem_free(p.gaps.at);
+    return p.failed ? error_memory(err) : SUNDER_OK;
+}

@@ -1,0 +1,88 @@
+/* Appending buffers and instructions to the program. */
+#include <math.h>
+
+#include "compile/lowering.h"
+
+#define TRANSFER_MAX_BYTES (INT64_C(1) << 30) /* MPI 3 counts in int */
+
+void *lower_keep(struct lowering *l, const void *source, size_t bytes) {
+    void *copy = pool_copy(&l->program->pool, source, bytes);
+    l->failed |= !copy;
+    return copy;
+}
+
+int lower_buffer(struct lowering *l, struct buffer buffer) {
+    l->failed |= !LIST_PUSH(l->program->buffers, buffer);
+    return l->program->buffers.count - 1;
+}
+
+struct piece lower_temporary(struct lowering *l, enum dtype dtype, const struct box *box,
+                             const struct nesting *nesting) {
+    const struct view view = view_dense(dtype, box, nesting);
+    return (struct piece){{lower_buffer(l, (struct buffer){BUFFER_ARENA, view_bytes(&view)})}, view};
+}
+
+void lower_hold(struct lowering *l, const struct node *n, const struct piece *piece, int bucket) {
+    l->held[n->self.id] = pool_copy(&l->pool, &(struct held){*piece, bucket}, sizeof(struct held));
+    l->failed |= !l->held[n->self.id];
+}
+
+static void emit(struct lowering *l, struct instruction instruction) {
+    instruction.origin = l->origin;
+    l->failed |= !LIST_PUSH(l->program->code, instruction);
+}
+
+void emit_call(struct lowering *l, struct call call, const struct piece *pieces) {
+    const int count = call.n_in + call.n_out;
+    struct view *views = POOL_NEW(&l->program->pool, struct view, count);
+    struct address *addresses = POOL_NEW(&l->program->pool, struct address, count);
+    if (!views || !addresses) {
+        l->failed = true;
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        views[i] = pieces[i].view;
+        addresses[i] = pieces[i].address;
+    }
+    call.view = views;
+    emit(l, (struct instruction){DO_KERNEL, .n_addresses = count, .address = addresses, .call = call});
+}
+
+/* Stores one term in every entry of the last piece. */
+static void emit_term(struct lowering *l, struct term term, int n_in, const struct piece *pieces) {
+    static const struct expr_result store = {0, COMBINE_NONE};
+    if (box_entries(&pieces[n_in].view.box) == 0)
+        return;
+    const struct expr expr = {pieces[n_in].view.dtype, 1, lower_keep(l, &term, sizeof term), &store};
+    emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), n_in, 1}, pieces);
+}
+
+void emit_copy(struct lowering *l, const struct piece *from, const struct piece *to) {
+    struct piece pieces[] = {*from, *to};
+    pieces[0].view.box = to->view.box;
+    emit_term(l, (struct term){TERM_LOAD}, 1, pieces);
+}
+
+void emit_identity(struct lowering *l, const struct piece *to, enum combiner combiner) {
+    const double identity = combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
+    emit_term(l, (struct term){TERM_NUMBER, .number = identity}, 0, to);
+}
+
+void emit_transfer(struct lowering *l, struct instruction start, struct address address) {
+    for (int64_t left = start.transfer.bytes; left > 0; left -= TRANSFER_MAX_BYTES) {
+        start.transfer.bytes = min64(left, TRANSFER_MAX_BYTES);
+        start.transfer.done_at = l->program->code.count;
+        start.n_addresses = 1;
+        start.address = lower_keep(l, &address, sizeof address);
+        emit(l, start);
+        address.offset += TRANSFER_MAX_BYTES;
+    }
+}
+
+void emit_wait(struct lowering *l, struct range instructions) {
+    if (range_length(instructions) == 0)
+        return;
+    for (int64_t i = instructions.lo; i < instructions.hi; i++)
+        l->program->code.at[i].transfer.done_at = l->program->code.count;
+    emit(l, (struct instruction){DO_WAIT, .waits_for = instructions});
+}

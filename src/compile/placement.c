@@ -1,0 +1,144 @@
+#include "compile/placement.h"
+
+static const struct cut uncut = {1, 1};
+
+static int parts_of(const struct layout *layout, enum role role) {
+    return role != ROLE_NONE && layout->parts[role] > 1 ? layout->parts[role] : 1;
+}
+
+int layout_ranks(const struct layout *layout) {
+    int ranks = 1;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        ranks *= parts_of(layout, role);
+    return ranks;
+}
+
+static int coordinate(struct cut cut, int rank) {
+    return rank / cut.step % cut.parts;
+}
+
+static bool cut_equal(struct cut a, struct cut b) {
+    return a.parts == b.parts && a.step == b.step;
+}
+
+/* A mesh axis cuts the first loop of its role that allows it. Later roles vary faster with the rank, so that the
+ * ranks that share a sample, and exchange halos, are neighbours. */
+struct cut loop_cut(const struct layout *layout, const struct node *n, int loop) {
+    const enum role role = n->loop[loop].role;
+    if (parts_of(layout, role) == 1 || n->loop[loop].indivisible)
+        return uncut;
+    for (int earlier = 0; earlier < loop; earlier++)
+        if (n->loop[earlier].role == role && !n->loop[earlier].indivisible)
+            return uncut;
+    struct cut cut = {parts_of(layout, role), 1};
+    for (enum role later = role + 1; later < ROLE_COUNT; later++)
+        cut.step *= parts_of(layout, later);
+    return cut;
+}
+
+struct box loop_box(const struct layout *layout, const struct node *n, int rank) {
+    struct box box = {.rank = n->n_loops};
+    for (int loop = 0; loop < n->n_loops; loop++) {
+        const struct cut cut = loop_cut(layout, n, loop);
+        box.range[loop] = range_block(n->loop[loop].extent, cut.parts, coordinate(cut, rank));
+    }
+    return box;
+}
+
+struct team partial_team(const struct layout *layout, const struct node *n, int rank) {
+    struct team team = {.color = rank, .size = 1};
+    for (int loop = 0; loop < n->n_loops; loop++) {
+        const struct cut cut = loop_cut(layout, n, loop);
+        if (n->loop[loop].combine != COMBINE_NONE && cut.parts > 1) {
+            team.roles |= 1U << n->loop[loop].role;
+            team.color -= coordinate(cut, rank) * cut.step;
+            team.size *= cut.parts;
+        }
+    }
+    return team;
+}
+
+enum combiner node_combiner(const struct node *n) {
+    for (int loop = 0; loop < n->n_loops; loop++)
+        if (n->loop[loop].combine != COMBINE_NONE)
+            return n->loop[loop].combine;
+    return COMBINE_NONE;
+}
+
+static struct spread spread_of(const struct layout *layout, const struct node *n, struct access access,
+                               int64_t extent) {
+    /* Windows on an uncut loop may miss the last few entries; cropping those off would only cost a copy. */
+    if (access_is_whole(access) || (access.stride > 1 && loop_cut(layout, n, access.loop).parts == 1))
+        return (struct spread){uncut, extent, extent, along(0)};
+    const int loop = access.loop;
+    access.loop = 0;
+    return (struct spread){loop_cut(layout, n, loop), n->loop[loop].extent, extent, access};
+}
+
+struct placement placement_of_result(const struct layout *layout, const struct node *n) {
+    struct placement placement = {.rank = n->type.shape.rank};
+    for (int d = 0; d < placement.rank; d++) {
+        const struct access access = n->loop[d].combine == COMBINE_NONE ? along(d) : (struct access){0};
+        placement.dim[d] = spread_of(layout, n, access, n->type.shape.dim[d]);
+    }
+    return placement;
+}
+
+struct placement placement_of_operand(const struct layout *layout, const struct node *n, int operand,
+                                      const struct shape *shape) {
+    struct placement placement = {.rank = shape->rank};
+    for (int d = 0; d < placement.rank; d++)
+        placement.dim[d] = spread_of(layout, n, n->reads[operand][d], shape->dim[d]);
+    return placement;
+}
+
+static struct range spread_range(const struct spread *s, int part) {
+    return access_range(s->access, range_block(s->loop_extent, s->cut.parts, part), s->extent);
+}
+
+struct box placement_box(const struct placement *placement, int rank) {
+    struct box box = {.rank = placement->rank};
+    for (int d = 0; d < box.rank; d++)
+        box.range[d] = spread_range(&placement->dim[d], coordinate(placement->dim[d].cut, rank));
+    return box;
+}
+
+static bool spread_equal(const struct spread *a, const struct spread *b) {
+    return cut_equal(a->cut, b->cut) && a->loop_extent == b->loop_extent && a->access.stride == b->access.stride &&
+           a->access.offset == b->access.offset && a->access.reach == b->access.reach &&
+           a->access.divisor == b->access.divisor;
+}
+
+bool placement_equal(const struct placement *a, const struct placement *b) {
+    for (int d = 0; d < a->rank; d++)
+        if (!spread_equal(&a->dim[d], &b->dim[d]))
+            return false;
+    return true;
+}
+
+static bool spread_covers(const struct spread *have, const struct spread *need) {
+    if (have->cut.parts == 1 || spread_equal(have, need))
+        return true;
+    if (!cut_equal(have->cut, need->cut))
+        return false;
+    for (int part = 0; part < have->cut.parts; part++) {
+        const struct range wanted = spread_range(need, part);
+        if (range_length(range_intersect(spread_range(have, part), wanted)) != range_length(wanted))
+            return false;
+    }
+    return true;
+}
+
+bool placement_covers(const struct placement *have, const struct placement *need) {
+    for (int d = 0; d < have->rank; d++)
+        if (!spread_covers(&have->dim[d], &need->dim[d]))
+            return false;
+    return true;
+}
+
+int placement_replica(const struct placement *placement, int rank) {
+    int replica = rank;
+    for (int d = 0; d < placement->rank; d++)
+        replica -= coordinate(placement->dim[d].cut, rank) * placement->dim[d].cut.step;
+    return replica;
+}

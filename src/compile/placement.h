@@ -1,0 +1,44 @@
+/* Partitioning: which box of a tensor each rank computes, and which it must read to do so. These are descriptions that
+ * hold for all ranks at once, so every rank draws the same conclusions from them. */
+#ifndef SUNDER_COMPILE_PLACEMENT_H
+#define SUNDER_COMPILE_PLACEMENT_H
+
+#include "compile/program.h"
+
+/* A loop cut along one axis of the mesh: rank r takes block r / step % parts. */
+struct cut {
+    int parts, step;
+};
+
+/* A dim's range on a rank: what that rank's block of a loop reads through an access. */
+struct spread {
+    struct cut cut;
+    int64_t loop_extent, extent;
+    struct access access;
+};
+
+struct placement {
+    int rank;
+    struct spread dim[SHAPE_MAX_RANK];
+};
+
+int layout_ranks(const struct layout *layout);
+
+struct cut loop_cut(const struct layout *layout, const struct node *n, int loop);
+struct box loop_box(const struct layout *layout, const struct node *n, int rank); /* the rank's share of the loops */
+
+/* The ranks over which a node's result is spread as partial values; of size 1 if it is complete. */
+struct team partial_team(const struct layout *layout, const struct node *n, int rank);
+enum combiner node_combiner(const struct node *n);
+
+struct placement placement_of_result(const struct layout *layout, const struct node *n);
+struct placement placement_of_operand(const struct layout *layout, const struct node *n, int operand,
+                                      const struct shape *shape);
+struct box placement_box(const struct placement *placement, int rank);
+bool placement_equal(const struct placement *a, const struct placement *b);
+bool placement_covers(const struct placement *have, const struct placement *need); /* on every rank */
+
+/* Ranks with the same replica number hold the tensor once between them. */
+int placement_replica(const struct placement *placement, int rank);
+
+#endif

@@ -1,0 +1,76 @@
+/* The order of the tasks. The forward and backward passes keep the order in which they were built. A deferred task,
+ * such as an optimizer's update, runs as soon as it can, while its gradient is in cache and before the next needs
+ * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else. */
+#include <stdlib.h>
+
+#include "compile/tasks.h"
+
+struct slot {
+    int64_t time;
+    int position, task;
+};
+
+struct scheduler {
+    const struct tasks *t;
+    int64_t *time;      /* by task */
+    int64_t *last_read; /* by the id of a state */
+    int64_t end;        /* later than every position */
+    int task;           /* the one being timed */
+};
+
+static void wait_for(struct fate *input, void *context) {
+    struct scheduler *s = context;
+    int64_t ready = s->time[input->task];
+    if (!input->urgent && ready < s->end && partial_team(s->t->layout, input->node, 0).size > 1)
+        ready += s->end;
+    s->time[s->task] = max64(s->time[s->task], ready);
+}
+
+static void note_read(struct fate *input, void *context) {
+    struct scheduler *s = context;
+    s->last_read[input->viewed_state] = max64(s->last_read[input->viewed_state], s->time[s->task]);
+}
+
+static void choose_time(struct scheduler *s, int index) {
+    const struct task *task = &s->t->list.at[index];
+    const struct fate *fate = s->t->fate, *first = &fate[task->first];
+    s->task = index;
+    s->time[index] = first->deferred || first->node->op->kind == OP_SOURCE ? 0 : task->position;
+    for (int id = task->first; id; id = fate[id].next) {
+        const struct node *n = fate[id].node;
+        tasks_visit_inputs(s->t, n, wait_for, s);
+        if (n->op == &op_assign)
+            s->time[index] = max64(s->time[index], s->last_read[((const struct assign_params *)n->params)->state.id]);
+    }
+    for (int id = task->first; id; id = fate[id].next)
+        tasks_visit_inputs(s->t, fate[id].node, note_read, s);
+}
+
+static int compare_slots(const void *left, const void *right) {
+    const struct slot *a = left, *b = right;
+    return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->position - b->position;
+}
+
+bool tasks_schedule(struct tasks *t) {
+    const int count = t->list.count, size = graph_size(t->g);
+    struct scheduler s = {t, NEW(int64_t, count), NEW(int64_t, size), .end = 2 * (int64_t)size};
+    struct slot *slots = NEW(struct slot, count);
+    t->order = NEW(int, count);
+    const bool allocated = s.time && s.last_read && slots && t->order;
+    if (allocated) {
+        for (int i = 0; i < count; i++)
+            slots[i] = (struct slot){0, t->list.at[i].position, i};
+        qsort(slots, (size_t)count, sizeof *slots, compare_slots);
+        for (int i = 0; i < count; i++) {
+            choose_time(&s, slots[i].task);
+            slots[i].time = s.time[slots[i].task];
+        }
+        qsort(slots, (size_t)count, sizeof *slots, compare_slots);
+        for (int i = 0; i < count; i++)
+            t->order[i] = slots[i].task;
+    }
+    mem_free(s.time);
+    mem_free(s.last_read);
+    mem_free(slots);
+    return allocated;
+}

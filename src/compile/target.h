@@ -1,0 +1,72 @@
+/* All that the compiler and a backend know of each other: the calls that one emits, and what the other asks of them. */
+#ifndef SUNDER_COMPILE_TARGET_H
+#define SUNDER_COMPILE_TARGET_H
+
+#include "graph/op.h"
+#include "graph/scalar.h"
+
+/* A rank's piece of a tensor. The box is in the whole tensor's indices, and the data pointer is at its first entry. */
+struct view {
+    enum dtype dtype;
+    struct box box;
+    int64_t stride[SHAPE_MAX_RANK]; /* in entries */
+};
+
+/* How far the entry with these global indices lies from the view's first. */
+static inline int64_t view_offset(const struct view *view, const int64_t *index) {
+    int64_t offset = 0;
+    for (int d = 0; d < view->box.rank; d++)
+        offset += (index[d] - view->box.range[d].lo) * view->stride[d];
+    return offset;
+}
+
+static inline int64_t view_extent(const struct view *view, int dim) {
+    return range_length(view->box.range[dim]);
+}
+
+/* A fused expression: terms in an order that puts arguments first, and the terms that are stored or reduced. */
+enum { EXPR_MAX_TERMS = 128 };
+
+struct term {
+    enum { TERM_LOAD, TERM_NUMBER, TERM_APPLY } kind;
+    enum scalar scalar;
+    int arg[SCALAR_MAX_ARITY]; /* earlier terms; for a load, arg[0] is the call's input */
+    double number;
+};
+
+struct expr_result {
+    int term;
+    enum combiner combine;
+};
+
+struct expr {
+    enum dtype dtype; /* of the arithmetic and the results; inputs are converted to it */
+    int n_terms;
+    const struct term *term;
+    const struct expr_result *result; /* one for each of the call's outputs */
+};
+
+/* One kernel's work. An op's call has the node's operands and results. In an expression's call every view has the same
+ * box, with a stride of 0 where an input is broadcast or an output reduced, and an output may be the very memory of an
+ * input with the same strides. No call's output is empty. */
+struct call {
+    const struct op_def *op; /* NULL for an expression */
+    const void *params;      /* the op's, or the struct expr */
+    int n_in, n_out;
+    const struct view *view; /* inputs, then outputs */
+};
+
+enum order {
+    ORDER_ANY,          /* whatever strides the operand has; a result is then row-major */
+    ORDER_ROW_MAJOR,    /* dense */
+    ORDER_CHANNELS_LAST /* dense, with dim 1 innermost */
+};
+
+enum { OPERAND_RESULT = -1 };
+
+struct target {
+    /* The memory order that the kernel of an OP_KERNEL node needs for an operand, or gives its results. */
+    enum order (*order)(const struct node *n, int operand);
+};
+
+#endif

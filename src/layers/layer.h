@@ -1,0 +1,110 @@
+/* What a layer is written with. A layer is a function that adds ops to a graph, and a row in registry.c.
+ *
+ * It runs once while the network is made, which checks its fields and gives its weights their shapes, and again for
+ * every program. It reports a mistake with graph_fail. "Dims" never include the sample axis; shapes of values do. */
+#ifndef SUNDER_LAYERS_LAYER_H
+#define SUNDER_LAYERS_LAYER_H
+
+#include <inttypes.h>
+
+#include "format/schema.h"
+#include "graph/ops.h"
+#include "layers/network.h"
+
+enum { LAYER_MAX_DIMS = SHAPE_MAX_RANK - 1 };
+
+struct layer_call {
+    struct graph *g;
+    const struct forward_options *options;
+    const char *name;
+    const void *params; /* the message of the layer's type */
+    int n_inputs;
+    const struct value *input;
+    int output;        /* which output to build, of a layer that has several */
+    struct value hint; /* the hint layer's output, or NO_VALUE */
+
+    struct pass *pass; /* the rest is for the functions below */
+    int layer, weights_taken;
+};
+
+enum { ONE_OR_MORE = -1 };
+
+struct layer_def {
+    const char *type;
+    struct value (*build)(struct layer_call *c);
+    int n_inputs, max_weights;
+    int (*count_outputs)(const void *params); /* NULL: one output, which every child reads */
+};
+
+const struct layer_def *layer_find(const char *type); /* NULL if there is no such row */
+
+/* ---- Fields. Those that return false or -1 have failed the graph. ---- */
+
+#define layer_fail(c, ...) graph_fail((c)->g, SUNDER_ERR_INPUT, __VA_ARGS__)
+#define layer_misfit(c, ...) graph_fail((c)->g, SUNDER_ERR_SHAPE, __VA_ARGS__)
+
+/* A remark for the user. It names no layer, so that a thousand alike give one line. */
+void layer_notice(struct layer_call *c, const char *text);
+
+void layer_check_datatype(struct layer_call *c, LbannData__DataType datatype);
+
+/* The place of `text`, in any letter case, among `choices`, which end with NULL. "" is the first. */
+int layer_choice(struct layer_call *c, const char *field, const char *text, const char *const *choices);
+
+/* The axis of the first input's value that a field means. A negative one counts from the end. */
+int layer_axis(struct layer_call *c, const char *field, int64_t axis);
+
+/* The output dims that a field states; or the hint layer's, which override them. */
+bool layer_stated_dims(struct layer_call *c, const char *field, size_t count, const int64_t *values,
+                       struct shape *dims);
+
+/* Fills `dims` from a list of positive numbers. */
+bool layer_list_dims(struct layer_call *c, const char *field, size_t count, const int64_t *values, struct shape *dims);
+
+/* ---- Shapes ---- */
+
+struct shape layer_dims(const struct graph *g, struct value v);
+struct shape layer_prepend(int64_t first, const struct shape *rest);
+bool layer_inputs_agree(struct layer_call *c); /* all have the same dims */
+
+/* The type of an activation with these dims: samples, channels, then up to three spatial axes. */
+struct tensor_type layer_type(const struct layer_call *c, const struct shape *dims);
+struct value layer_with_dims(struct layer_call *c, struct value x, const struct shape *dims);
+
+/* Gives v the rank of `like`, by putting `axis` dims of 1 before its own and the rest after. */
+struct value layer_align(struct graph *g, struct value v, int axis, struct value like);
+
+/* The sum or the mean of each sample's entries, with dims [1]. */
+struct value layer_sample_sum(struct layer_call *c, struct value x);
+struct value layer_sample_mean(struct layer_call *c, struct value x);
+
+/* ---- Data and weights ---- */
+
+struct value layer_feed(struct layer_call *c, const char *field);
+
+/* To LBANN, weights are a column-major matrix. This says how the tensor that we store relates to that matrix. */
+enum matrix_form {
+    MATRIX_COLUMN,    /* it has one column: the tensor's entries in order */
+    MATRIX_AS_STORED, /* the tensor is [height, width] */
+    MATRIX_TRANSPOSED /* the tensor is [width, height] */
+};
+
+struct weights_spec {
+    const char *suffix; /* after the layer's name, if the layer must make the weights itself */
+    struct shape shape;
+    enum matrix_form form;
+    int64_t fan_in, fan_out; /* with fans such weights start from He's normal distribution, */
+    double constant;         /* and without from this */
+    bool statistic;          /* a running statistic, which no optimizer steps */
+};
+
+/* The next of the layer's weights, in the spec's shape. */
+struct value layer_weights(struct layer_call *c, const struct weights_spec *spec);
+
+/* Adds the next of the layer's weights to y, along an axis. */
+struct value layer_add_bias(struct layer_call *c, const char *suffix, struct value y, int axis);
+
+/* Moves the running statistic at a place among the layer's weights: r = decay * r + (1 - decay) * batch. */
+void layer_track(struct layer_call *c, int place, struct value batch, double decay);
+
+#endif

@@ -1,0 +1,66 @@
+/* Products: the fully connected layers and matmul. */
+#include <stdio.h>
+
+#include "layers/registry.h"
+
+/* y = W x + b for each index of x's first `kept` axes. The product runs over all the other axes as they stand, which
+ * spares an image the trip from its own memory order to a flat one. */
+static struct value affine(struct layer_call *c, int kept, const struct shape *out_dims, bool bias, bool transpose) {
+    const struct shape *x = graph_shape(c->g, c->input[0]);
+    const int64_t outputs = shape_entries(out_dims);
+    if (kept + out_dims->rank > SHAPE_MAX_RANK)
+        return layer_misfit(c, "its output has more than %d dims", LAYER_MAX_DIMS);
+    struct shape unfolded = SHAPE(outputs), result = *x;
+    int64_t inputs = 1;
+    for (int d = kept; d < x->rank; d++)
+        inputs *= unfolded.dim[unfolded.rank++] = x->dim[d];
+    result.rank = kept;
+    for (int d = 0; d < out_dims->rank; d++)
+        result.dim[result.rank++] = out_dims->dim[d];
+
+    const struct value w =
+        layer_weights(c, &(struct weights_spec){"_linearity_weights", SHAPE(outputs, inputs),
+                                                transpose ? MATRIX_TRANSPOSED : MATRIX_AS_STORED, inputs, outputs});
+    static const char axes[SHAPE_MAX_RANK + 1] = "abcdefghij";
+    char notation[4 * SHAPE_MAX_RANK]; /* such as "abcd,obcd->ao" */
+    snprintf(notation, sizeof notation, "%.*s,o%.*s->%.*so", x->rank, axes, x->rank - kept, axes + kept, kept, axes);
+    const struct value y = graph_matmul(c->g, c->input[0], graph_reshape(c->g, w, &unfolded), notation);
+    return graph_reshape(c->g, bias ? layer_add_bias(c, "_bias_weights", y, kept) : y, &result);
+}
+
+struct value layer_fully_connected(struct layer_call *c) {
+    const LbannData__Layer__FullyConnected *p = c->params;
+    struct shape dims;
+    if (!layer_stated_dims(c, "num_neurons", 1, &p->num_neurons, &dims))
+        return NO_VALUE;
+    return affine(c, 1, &dims, p->has_bias, p->transpose);
+}
+
+struct value layer_channelwise_fully_connected(struct layer_call *c) {
+    const LbannData__Layer__ChannelwiseFullyConnected *p = c->params;
+    const struct shape in = layer_dims(c->g, c->input[0]);
+    struct shape dims;
+    if (in.rank < 2)
+        return layer_misfit(c, "its input needs channels and at least one more dim, but has %s", shape_text(&in).s);
+    if (!layer_list_dims(c, "output_channel_dims", p->n_output_channel_dims, (const int64_t *)p->output_channel_dims,
+                         &dims))
+        return NO_VALUE;
+    return affine(c, 2, &dims, !p->bias || p->bias->value, p->transpose && p->transpose->value);
+}
+
+struct value layer_matmul(struct layer_call *c) {
+    const LbannData__Layer__MatMul *p = c->params;
+    const struct shape a = layer_dims(c->g, c->input[0]), b = layer_dims(c->g, c->input[1]);
+    const bool stacked = a.rank == 3;
+    if (a.rank != b.rank || (a.rank != 2 && !stacked))
+        return layer_misfit(c, "its inputs must both have 2 dims or both 3, but have %s and %s", shape_text(&a).s,
+                            shape_text(&b).s);
+    if (a.dim[stacked + !p->transpose_a] != b.dim[stacked + !!p->transpose_b] || (stacked && a.dim[0] != b.dim[0]))
+        return layer_misfit(c, "%s%s cannot be multiplied by %s%s", shape_text(&a).s,
+                            p->transpose_a ? " transposed" : "", shape_text(&b).s, p->transpose_b ? " transposed" : "");
+    const char *batch = stacked ? "nb" : "n";
+    char notation[16];
+    snprintf(notation, sizeof notation, "%s%s,%s%s->%sij", batch, p->transpose_a ? "ki" : "ik", batch,
+             p->transpose_b ? "jk" : "kj", batch);
+    return graph_matmul(c->g, c->input[0], c->input[1], notation);
+}

@@ -1,0 +1,57 @@
+#include "layers/registry.h"
+
+#include <string.h>
+
+/* The type as the file spells it, its function, its number of inputs, and the most weights that it takes. */
+static const struct layer_def layers[] = {
+    {"batch_normalization", layer_batch_normalization, 1, 4},
+    {"categorical_accuracy", layer_categorical_accuracy, 2},
+    {"channelwise_fully_connected", layer_channelwise_fully_connected, 1, 2},
+    {"channelwise_mean", layer_channelwise_mean, 1},
+    {"channelwise_softmax", layer_channelwise_softmax, 1},
+    {"concatenation", layer_concatenation, ONE_OR_MORE},
+    {"constant", layer_constant, 0},
+    {"convolution", layer_convolution, 1, 2},
+    {"cross_entropy", layer_cross_entropy, 2},
+    {"deconvolution", layer_deconvolution, 1, 2},
+    {"dropout", layer_dropout, 1},
+    {"dummy", layer_identity, 1},
+    {"elu", layer_elu, 1},
+    {"evaluation", layer_identity, 1},
+    {"fully_connected", layer_fully_connected, 1, 2},
+    {"hadamard", layer_hadamard, ONE_OR_MORE},
+    {"identity", layer_identity, 1},
+    {"input", layer_input, 0},
+    {"l1_norm", layer_l1_norm, 1},
+    {"l2_norm2", layer_l2_norm2, 1},
+    {"layer_norm", layer_layer_norm, 1, 2},
+    {"leaky_relu", layer_leaky_relu, 1},
+    {"log_softmax", layer_log_softmax, 1},
+    {"matmul", layer_matmul, 2},
+    {"mean_absolute_error", layer_mean_absolute_error, 2},
+    {"mean_squared_error", layer_mean_squared_error, 2},
+    {"mini_batch_index", layer_mini_batch_index, 0},
+    {"mini_batch_size", layer_mini_batch_size, 0},
+    {"operator_layer", layer_operator, ONE_OR_MORE},
+    {"permute", layer_permute, 1},
+    {"pooling", layer_pooling, 1},
+    {"reduction", layer_reduction, 1},
+    {"relu", layer_relu, 1},
+    {"reshape", layer_reshape, 1},
+    {"slice", layer_slice, 1, .count_outputs = layer_slice_outputs},
+    {"softmax", layer_softmax, 1},
+    {"split", layer_identity, 1},
+    {"stop_gradient", layer_stop_gradient, 1},
+    {"sum", layer_sum, ONE_OR_MORE},
+    {"tessellate", layer_tessellate, 1},
+    {"top_k_categorical_accuracy", layer_top_k_categorical_accuracy, 2},
+    {"weighted_sum", layer_weighted_sum, ONE_OR_MORE},
+    {"weights_layer", layer_weights_layer, 0, 1},
+};
+
+const struct layer_def *layer_find(const char *type) {
+    for (int i = 0; i < COUNT(layers); i++)
+        if (strcmp(layers[i].type, type) == 0)
+            return &layers[i];
+    return NULL;
+}

@@ -1,0 +1,173 @@
+/* Weights objects: those that the file declares, and those that layers make for themselves. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "layers/model.h"
+
+static sunder_status declare(struct model *m, int k, struct notices *notices, sunder_error *err) {
+    const LbannData__Weights *p = m->message->weights[k];
+    const char *name = NULL;
+    if (model_name(m, &m->weights_names, "weights", k, p->name, &name, err) != SUNDER_OK)
+        return model_blame(m, p, "name", "weights", name, err);
+    if (!LIST_PUSH(m->weights, (struct weights){p, name, .user = -1, .place = -1}))
+        return error_memory(err);
+    if (model_check_datatype(m, p->datatype, err) != SUNDER_OK)
+        return model_blame(m, p, "datatype", "weights", name, err);
+    if (p->sharded) {
+        error_write(err, SUNDER_ERR_UNSUPPORTED, "sharded weights are not supported yet");
+        return model_blame(m, p, "sharded", "weights", name, err);
+    }
+    if (p->sharding_strategy != LBANN_DATA__SHARDING_STRATEGY__FULL)
+        return notices_add(notices, err, "sharding_strategy has no effect on weights that are not sharded");
+    return SUNDER_OK;
+}
+
+sunder_status weights_declare(struct model *m, struct notices *notices, sunder_error *err) {
+    sunder_status st = SUNDER_OK;
+    for (int k = 0; st == SUNDER_OK && k < (int)m->message->n_weights; k++)
+        st = declare(m, k, notices, err);
+    return st;
+}
+
+/* ---- As layers take them ---- */
+
+static void make_own(struct layer_call *c, struct model *m, const char *suffix) {
+    const char *name = pool_format(&m->pool, "%s%s", c->name, suffix);
+    const int index = m->weights.count;
+    if (name && names_find(&m->weights_names, name) >= 0)
+        layer_fail(c, "it makes weights named '%s', but that name is in use; to take those, list them in `weights`",
+                   name);
+    else if (!name || !LIST_PUSH(m->weights, (struct weights){NULL, name, .user = -1, .place = -1}) ||
+             !names_put(&m->weights_names, name, index) || !LIST_PUSH(m->layers[c->layer].weights, index))
+        graph_fail(c->g, SUNDER_ERR_MEMORY, "out of memory");
+}
+
+/* The first layer to take weights gives them their shape. Any other must see the same matrix. */
+static void claim(struct layer_call *c, struct weights *w, const struct weights_spec *spec) {
+    const struct layer *layers = c->pass->model->layers;
+    if (w->user < 0) {
+        w->user = c->layer;
+        w->spec = *spec;
+        return;
+    }
+    const struct shape held = initializer_matrix(&w->spec), wanted = initializer_matrix(spec);
+    if (!shape_equal(&held, &wanted))
+        layer_misfit(c, "it needs the weights '%s' as a matrix of %s, but layer '%s' needs %s", w->name,
+                     shape_text(&wanted).s, layers[w->user].name, shape_text(&held).s);
+    if (!spec->statistic && layers[w->user].message->freeze != layers[c->layer].message->freeze)
+        layer_fail(c, "it shares the weights '%s' with layer '%s', but only one of the two is frozen", w->name,
+                   layers[w->user].name);
+    w->spec.statistic |= spec->statistic;
+    if (!w->spec.fan_in) {
+        w->spec.fan_in = spec->fan_in;
+        w->spec.fan_out = spec->fan_out;
+    }
+}
+
+static struct value state(const struct layer_call *c, const struct weights *w) {
+    return graph_state(c->g, w->name, &(struct tensor_type){w->spec.shape, c->options->dtype});
+}
+
+struct value layer_weights(struct layer_call *c, const struct weights_spec *spec) {
+    struct model *setup = c->pass->setup;
+    const index_list *taken = &c->pass->model->layers[c->layer].weights;
+    const int place = c->weights_taken++;
+    if (!shape_valid(&spec->shape))
+        return layer_misfit(c, "weights of %s are too large", shape_text(&spec->shape).s);
+    if (setup && !graph_failed(c->g) && place == taken->count)
+        make_own(c, setup, spec->suffix);
+    if (graph_failed(c->g))
+        return NO_VALUE;
+    if (setup)
+        claim(c, &setup->weights.at[taken->at[place]], spec);
+
+    const struct weights *w = &c->pass->model->weights.at[taken->at[place]];
+    if (w->spec.form != spec->form && w->spec.form != MATRIX_COLUMN && spec->form != MATRIX_COLUMN)
+        return graph_transpose(c->g, state(c, w), (int[]){1, 0}); /* as in an autoencoder with tied weights */
+    return graph_reshape(c->g, state(c, w), &spec->shape);
+}
+
+struct value layer_add_bias(struct layer_call *c, const char *suffix, struct value y, int axis) {
+    if (graph_failed(c->g))
+        return NO_VALUE;
+    const struct weights_spec spec = {suffix, SHAPE(graph_shape(c->g, y)->dim[axis])};
+    const struct value b = layer_align(c->g, layer_weights(c, &spec), axis, y);
+    return MAP(c->g, "y + b", y, b);
+}
+
+/* Layers that share a statistic move it one after the other. */
+void layer_track(struct layer_call *c, int place, struct value batch, double decay) {
+    if (!c->options->update_statistics || graph_failed(c->g))
+        return;
+    const struct model *m = c->pass->model;
+    const struct weights *w = &m->weights.at[m->layers[c->layer].weights.at[place]];
+    struct value *running = &c->pass->running[w->place];
+    const struct value old = value_exists(*running) ? *running : state(c, w);
+    const struct value keep = graph_scalar(c->g, decay), take = graph_scalar(c->g, 1 - decay);
+    batch = graph_reshape(c->g, batch, &w->spec.shape);
+    *running = MAP(c->g, "keep * old + take * batch", keep, old, take, batch);
+}
+
+/* ---- Once all have their shapes ---- */
+
+static const LbannData__Optimizer *choose_optimizer(const struct model *m, const struct weights *w) {
+    const LbannData__Optimizer *p = w->message ? w->message->optimizer : NULL;
+    if (!p)
+        p = experiment_root(m->experiment)->optimizer;
+    const bool none = !p || p->optimizer_type_case == LBANN_DATA__OPTIMIZER__OPTIMIZER_TYPE__NOT_SET ||
+                      p->optimizer_type_case == LBANN_DATA__OPTIMIZER__OPTIMIZER_TYPE_NO_OPTIMIZER;
+    return none ? NULL : p;
+}
+
+static sunder_status finish(struct model *m, struct weights *w, struct notices *notices, struct network_weights *view,
+                            sunder_error *err) {
+    static const LbannData__Initializer zeros = LBANN_DATA__INITIALIZER__INIT;
+    const LbannData__Initializer *initializer = !w->message               ? NULL
+                                                : w->message->initializer ? w->message->initializer
+                                                                          : &zeros;
+    if (initializer_open(initializer, &w->spec, &w->initializer, err) != SUNDER_OK)
+        return model_blame(m, w->message, "initializer", "weights", w->name, err);
+
+    const LbannData__Optimizer *optimizer = choose_optimizer(m, w);
+    const bool frozen = m->layers[w->user].message->freeze;
+    *view = (struct network_weights){w->name, w->spec.shape, frozen || w->spec.statistic ? NULL : optimizer,
+                                     .frozen = frozen};
+    if (w->spec.statistic && optimizer && w->message && w->message->optimizer)
+        return notices_add(notices, err, "the optimizer of a running statistic is not used");
+    return SUNDER_OK;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct network_weights *)a)->name, ((const struct network_weights *)b)->name);
+}
+
+sunder_status weights_publish(struct model *m, struct notices *notices, struct network_weights **out,
+                              sunder_error *err) {
+    struct network_weights *view = POOL_NEW(&m->pool, struct network_weights, m->weights.count);
+    if (!view)
+        return error_memory(err);
+    sunder_status st = SUNDER_OK;
+    int count = 0, unused = 0;
+    for (int k = 0; st == SUNDER_OK && k < m->weights.count; k++) {
+        struct weights *w = &m->weights.at[k];
+        if (w->user >= 0)
+            st = finish(m, w, notices, &view[count++], err);
+        else if (unused++ == 0)
+            st = notices_add(notices, err, "weights that no layer uses, such as '%s', are left out", w->name);
+    }
+    if (st != SUNDER_OK)
+        return st;
+    qsort(view, (size_t)count, sizeof *view, by_name);
+    for (int i = 0; i < count; i++)
+        m->weights.at[names_find(&m->weights_names, view[i].name)].place = i;
+    m->network.n_weights = count;
+    m->network.weights = *out = view;
+    return SUNDER_OK;
+}
+
+void network_initial_values(const struct network *network, int weights, struct network_seed seed, enum dtype dtype,
+                            struct range entries, void *out) {
+    const struct model *m = (const struct model *)network;
+    const struct weights *w = &m->weights.at[names_find(&m->weights_names, network->weights[weights].name)];
+    initializer_fill(&w->initializer, random_key(seed.seed, seed.trainer, "weights", w->name), dtype, entries, out);
+}

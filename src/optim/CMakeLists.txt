@@ -1,0 +1,1 @@
+sunder_module(optim SOURCES optimizer.c USES graph format)

@@ -1,0 +1,183 @@
+#include "optim/optimizer.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "format/experiment.h"
+#include "graph/ops.h"
+
+/* ---- The updates. Scalars are combined in fp64 before they meet a tensor. ---- */
+
+struct update {
+    struct graph *g;
+    const struct optimizer *optimizer;
+    const char *name; /* of the weights */
+    struct value weights, gradient, rate;
+};
+
+static const struct tensor_type fp64_scalar = {.dtype = DTYPE_F64};
+
+/* A state whose name the caller has allocated. */
+static struct value take_state(struct graph *g, char *name, const struct tensor_type *type) {
+    const struct value state = name ? graph_state(g, name, type) : graph_fail(g, SUNDER_ERR_MEMORY, "out of memory");
+    mem_free(name);
+    return state;
+}
+
+static struct value moment(const struct update *u, const char *suffix) {
+    return take_state(u->g, mem_format("%s %s", u->name, suffix), graph_type(u->g, u->weights));
+}
+
+/* decay * old + (1 - decay) * x */
+static struct value moving_average(struct graph *g, struct value old, struct value x, double decay) {
+    const struct value keep = graph_scalar(g, decay), take = graph_scalar(g, 1 - decay);
+    return MAP(g, "keep * old + take * x", keep, old, take, x);
+}
+
+static struct value sgd_step(const struct update *u) {
+    struct graph *g = u->g;
+    const struct value w = u->weights, grad = u->gradient, rate = u->rate;
+    if (u->optimizer->beta1 == 0)
+        return MAP(g, "w - rate * grad", w, rate, grad);
+    const struct value momentum = graph_scalar(g, u->optimizer->beta1), old = moment(u, "velocity");
+    const struct value v = MAP(g, "momentum * old + grad", momentum, old, grad);
+    graph_assign(g, old, v);
+    return u->optimizer->nesterov ? MAP(g, "w - rate * (momentum * v + grad)", w, rate, momentum, v, grad)
+                                  : MAP(g, "w - rate * v", w, rate, v);
+}
+
+static struct value divide_by_root(const struct update *u, struct value cache) {
+    const struct value w = u->weights, grad = u->gradient, rate = u->rate, eps = graph_scalar(u->g, u->optimizer->eps);
+    return MAP(u->g, "w - rate * grad / (sqrt(cache) + eps)", w, rate, grad, cache, eps);
+}
+
+static struct value adagrad_step(const struct update *u) {
+    const struct value grad = u->gradient, old = moment(u, "cache"), cache = MAP(u->g, "old + square(grad)", old, grad);
+    graph_assign(u->g, old, cache);
+    return divide_by_root(u, cache);
+}
+
+static struct value rmsprop_step(const struct update *u) {
+    const struct value grad = u->gradient, old = moment(u, "cache");
+    const struct value cache = moving_average(u->g, old, MAP(u->g, "square(grad)", grad), u->optimizer->beta2);
+    graph_assign(u->g, old, cache);
+    return divide_by_root(u, cache);
+}
+
+/* Updates one of Adam's moments with x, where `finite` is true. */
+static struct value adam_moment(const struct update *u, const char *suffix, struct value x, double decay,
+                                struct value finite) {
+    const struct value old = moment(u, suffix), average = moving_average(u->g, old, x, decay);
+    const struct value updated = MAP(u->g, "select(finite, average, old)", finite, average, old);
+    graph_assign(u->g, old, updated);
+    return updated;
+}
+
+/* As in the paper's second form, and unlike PyTorch, eps joins the root before that is corrected for its bias. */
+static struct value adam_step(const struct update *u) {
+    struct graph *g = u->g;
+    const struct optimizer *o = u->optimizer;
+    const struct value w = u->weights, grad = u->gradient, rate = u->rate;
+    const struct value b1 = graph_scalar(g, o->beta1), b2 = graph_scalar(g, o->beta2), eps = graph_scalar(g, o->eps);
+    const struct value steps = take_state(g, mem_format("%s steps", u->name), &fp64_scalar);
+    const struct value t = MAP(g, "steps + 1", steps);
+    const struct value k = MAP(g, "rate * sqrt(1 - pow(b2, t)) / (1 - pow(b1, t))", rate, b1, b2, t);
+    graph_assign(g, steps, t);
+
+    const struct value finite = MAP(g, "isfinite(grad)", grad);
+    const struct value m = adam_moment(u, "moment1", grad, o->beta1, finite);
+    const struct value v = adam_moment(u, "moment2", MAP(g, "square(grad)", grad), o->beta2, finite);
+    struct value change = MAP(g, "k * m / (sqrt(v) + eps)", k, m, v, eps);
+    if (o->weight_decay != 0) {
+        const struct value decay = graph_scalar(g, o->weight_decay), shrink = MAP(g, "rate * decay", rate, decay);
+        change = MAP(g, "change + shrink * w", change, shrink, w);
+    }
+    return MAP(g, "select(finite, w - change, w)", finite, w, change);
+}
+
+/* ---- Their settings ---- */
+
+/* A number in an optimizer's message, and where in struct optimizer it goes. */
+struct setting {
+    const char *field;
+    size_t offset;
+    double limit; /* it lies in [0, limit); or, if this is 0, is any finite number */
+    double usual; /* takes the place of 0, with a notice */
+};
+
+struct optimizer_def {
+    const char *name;
+    struct value (*step)(const struct update *u); /* returns the new weights */
+    struct setting settings[5];
+};
+
+#define AT(member) offsetof(struct optimizer, member)
+
+static const struct optimizer_def optimizers[] = {
+    {"sgd", sgd_step, {{"learn_rate", AT(learning_rate)}, {"momentum", AT(beta1)}}},
+    {"adagrad", adagrad_step, {{"learn_rate", AT(learning_rate)}, {"eps", AT(eps), INFINITY, 1e-8}}},
+    {"rmsprop",
+     rmsprop_step,
+     {{"learn_rate", AT(learning_rate)}, {"decay_rate", AT(beta2), 1}, {"eps", AT(eps), INFINITY, 1e-8}}},
+    {"adam",
+     adam_step,
+     {{"learn_rate", AT(learning_rate)},
+      {"beta1", AT(beta1), 1},
+      {"beta2", AT(beta2), 1, 0.999},
+      {"eps", AT(eps), INFINITY, 1e-8},
+      {"adamw_weight_decay", AT(weight_decay)}}},
+};
+
+static sunder_status read_setting(const struct experiment *experiment, const ProtobufCMessage *params,
+                                  const struct setting *s, struct notices *notices, struct optimizer *out,
+                                  sunder_error *err) {
+    const unsigned offset = protobuf_c_message_descriptor_get_field_by_name(params->descriptor, s->field)->offset;
+    const double given = *(const double *)((const char *)params + offset);
+    if (!isfinite(given))
+        return experiment_error(experiment, params, s->field, err, SUNDER_ERR_INPUT, "%s: %s is not finite", out->name,
+                                s->field);
+    if (s->limit != 0 && (given < 0 || given >= s->limit))
+        return experiment_error(experiment, params, s->field, err, SUNDER_ERR_INPUT,
+                                "%s: %s is %g, but must lie in [0, %g)", out->name, s->field, given, s->limit);
+    *(double *)((char *)out + s->offset) = given != 0 ? given : s->usual;
+    if (given == 0 && s->usual != 0)
+        return notices_add(notices, err, "%s has no %s, so %g is used", out->name, s->field, s->usual);
+    return SUNDER_OK;
+}
+
+sunder_status optimizer_configure(const struct experiment *experiment, const LbannData__Optimizer *message,
+                                  struct notices *notices, struct optimizer *out, sunder_error *err) {
+    const struct choice choice = schema_choice(message);
+    *out = (struct optimizer){.name = choice.name ? choice.name : "no_optimizer"};
+    if (strcmp(out->name, "no_optimizer") == 0)
+        return SUNDER_OK;
+    for (int i = 0; i < COUNT(optimizers); i++)
+        if (strcmp(optimizers[i].name, out->name) == 0)
+            out->def = &optimizers[i];
+    if (!out->def)
+        return experiment_error(experiment, message, out->name, err, SUNDER_ERR_UNSUPPORTED,
+                                "the optimizer '%s' is not supported yet", out->name);
+    out->nesterov = out->def->step == sgd_step && message->sgd->nesterov;
+    sunder_status st = SUNDER_OK;
+    for (int i = 0; st == SUNDER_OK && i < COUNT(out->def->settings) && out->def->settings[i].field; i++)
+        st = read_setting(experiment, choice.message, &out->def->settings[i], notices, out, err);
+    return st;
+}
+
+struct value optimizer_add_l2(struct graph *g, struct value gradient, struct value weights, double scale) {
+    if (scale == 0)
+        return gradient;
+    const struct value s = graph_scalar(g, scale), decay = MAP(g, "s * weights", s, weights);
+    return value_exists(gradient) ? MAP(g, "gradient + decay", gradient, decay) : decay;
+}
+
+void optimizer_step(struct graph *g, const struct optimizer *optimizer, const char *name, struct value weights,
+                    struct value gradient) {
+    if (!optimizer->def)
+        return;
+    graph_set_origin(g, "%s of weights '%s'", optimizer->name, name);
+    const struct value rate = take_state(g, mem_format(OPTIMIZER_RATE_STATE, name), &fp64_scalar);
+    if (!value_exists(gradient))
+        gradient = graph_scalar(g, 0);
+    graph_assign(g, weights, optimizer->def->step(&(struct update){g, optimizer, name, weights, gradient, rate}));
+}

@@ -1,0 +1,125 @@
+#include "train/assemble.h"
+
+#include <string.h>
+
+#include "format/file.h"
+#include "train/share.h"
+
+static sunder_status merge_file(struct comm *comm, const char *path, struct experiment *experiment, sunder_error *err) {
+    char *bytes = NULL;
+    size_t bytes_read = 0;
+    sunder_status st =
+        comm_rank(comm) == 0 ? file_read(path, EXPERIMENT_MAX_BYTES, &bytes, &bytes_read, err) : SUNDER_OK;
+    int64_t size = (int64_t)bytes_read;
+    st = share_status(comm, st, err);
+    if (st == SUNDER_OK)
+        st = share_bytes(comm, &bytes, &size, err);
+    if (st == SUNDER_OK)
+        st = share_status(comm, experiment_merge_bytes(experiment, path, bytes, (size_t)size, err), err);
+    mem_free(bytes);
+    return st;
+}
+
+static sunder_status merge_text(struct comm *comm, int number, const char *text, struct experiment *experiment,
+                                sunder_error *err) {
+    char name[32];
+    snprintf(name, sizeof name, "text %d", number);
+    return share_status(comm, experiment_merge_bytes(experiment, name, text, strlen(text), err), err);
+}
+
+static sunder_status merge_all(struct comm *comm, const struct options *options, struct experiment *experiment,
+                               sunder_error *err) {
+    const char *const flagged[] = {options->prototext, options->model, options->reader, options->metadata,
+                                   options->optimizer};
+    sunder_status st = SUNDER_OK;
+    int texts = 0;
+    bool any = options->sources.count > 0;
+    for (int i = 0; i < options->sources.count && st == SUNDER_OK; i++) {
+        const struct source *source = &options->sources.at[i];
+        st = source->path ? merge_file(comm, source->path, experiment, err)
+                          : merge_text(comm, ++texts, source->text, experiment, err);
+    }
+    for (int i = 0; i < COUNT(flagged) && st == SUNDER_OK; i++)
+        if (flagged[i]) {
+            any = true;
+            st = merge_file(comm, flagged[i], experiment, err);
+        }
+    return any ? st : error_set(err, SUNDER_ERR_INPUT, "no experiment file was given");
+}
+
+static bool replace_text(struct pool *pool, char **field, const char *text) {
+    char *copy = text ? pool_copy(pool, text, strlen(text) + 1) : *field;
+    if (copy)
+        *field = copy;
+    return copy != NULL;
+}
+
+static bool apply_to_reader(const struct options *options, struct pool *pool, LbannData__Reader *reader) {
+    if (options->data_reader_fraction != OPTION_ABSENT) {
+        reader->fraction_of_data_to_use = options->data_reader_fraction;
+        reader->absolute_sample_count = 0;
+    }
+    if (options->absolute_sample_count != OPTION_ABSENT) {
+        reader->absolute_sample_count = options->absolute_sample_count;
+        reader->fraction_of_data_to_use = 0;
+    }
+    const struct reader_options *own = strcmp(reader->role, "train") == 0      ? &options->train
+                                       : strcmp(reader->role, "validate") == 0 ? &options->validate
+                                       : strcmp(reader->role, "test") == 0     ? &options->test
+                                                                               : NULL;
+    return !own ||
+           (replace_text(pool, &reader->data_filedir, own->data_filedir ? own->data_filedir : options->data_filedir) &&
+            replace_text(pool, &reader->data_filename, own->data_filename) &&
+            replace_text(pool, &reader->label_filename, own->label_filename));
+}
+
+/* What --parallel overrides. */
+static void clear_layout(LbannData__Model *model) {
+    const LbannData__Layer plain_layer = LBANN_DATA__LAYER__INIT;
+    const LbannData__Weights plain_weights = LBANN_DATA__WEIGHTS__INIT;
+    for (size_t i = 0; i < model->n_layer; i++) {
+        model->layer[i]->data_layout = plain_layer.data_layout;
+        model->layer[i]->parallel_strategy = NULL;
+        model->layer[i]->grid_tag = NULL;
+    }
+    for (size_t i = 0; i < model->n_weights; i++) {
+        model->weights[i]->sharded = false;
+        model->weights[i]->sharding_strategy = plain_weights.sharding_strategy;
+    }
+}
+
+static sunder_status apply_flags(const struct options *options, struct experiment *experiment, sunder_error *err) {
+    LbannData__LbannPB *root = experiment_root(experiment);
+    struct pool *pool = experiment_pool(experiment);
+    const char *missing = !root->model         ? "model"
+                          : !root->data_reader ? "data_reader"
+                          : !root->optimizer   ? "optimizer"
+                                               : NULL;
+    if (missing)
+        return error_set(err, SUNDER_ERR_INPUT, "the experiment has no '%s' block", missing);
+    if (options->absolute_sample_count != OPTION_ABSENT && options->data_reader_fraction != OPTION_ABSENT)
+        return error_set(err, SUNDER_ERR_INPUT, "give --absolute_sample_count or --data_reader_fraction, not both");
+    if (!root->trainer)
+        root->trainer = schema_new(pool, &lbann_data__trainer__descriptor);
+    if (!root->trainer)
+        return error_memory(err);
+
+    if (options->mini_batch_size != OPTION_ABSENT)
+        root->trainer->mini_batch_size = options->mini_batch_size;
+    if (options->num_epochs != OPTION_ABSENT)
+        root->model->num_epochs = options->num_epochs;
+    if (options->random_seed > 0)
+        root->trainer->random_seed = options->random_seed;
+    if (options->parallel)
+        clear_layout(root->model);
+    for (size_t i = 0; i < root->data_reader->n_reader; i++)
+        if (!apply_to_reader(options, pool, root->data_reader->reader[i]))
+            return error_memory(err);
+    return SUNDER_OK;
+}
+
+sunder_status assemble_experiment(struct comm *comm, const struct options *options, struct experiment *experiment,
+                                  sunder_error *err) {
+    const sunder_status st = merge_all(comm, options, experiment, err);
+    return st == SUNDER_OK ? share_status(comm, apply_flags(options, experiment, err), err) : st;
+}

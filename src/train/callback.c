@@ -1,0 +1,108 @@
+#include "train/callback.h"
+
+#include <string.h>
+
+#include "base/names.h"
+#include "format/fields.h"
+#include "train/trainer.h"
+
+static const struct callback_def *const registry[] = {
+    &callback_print,        &callback_timer,        &callback_print_model_description, &callback_progress_bar,
+    &callback_dump_outputs, &callback_check_metric, &callback_check_gradients,
+};
+
+sunder_status callback_blame(const struct trainer *t, const struct callback *self, const char *field,
+                             sunder_error *err) {
+    return error_context(err, "%s: %s", experiment_place(t->experiment, self->message, field).s, self->def->name);
+}
+
+static sunder_status add_mode(const char *word, unsigned *modes, sunder_error *err) {
+    static const struct {
+        const char *word;
+        unsigned modes;
+    } spellings[] = {
+        {"train", 1U << MODE_TRAINING},
+        {"training", 1U << MODE_TRAINING},
+        {"validate", 1U << MODE_VALIDATION},
+        {"validation", 1U << MODE_VALIDATION},
+        {"test", 1U << MODE_TESTING},
+        {"testing", 1U << MODE_TESTING},
+        {"tournament", 0}, /* one trainer holds none */
+    };
+    struct suggestion suggestion = {.typed = word};
+    for (int i = 0; i < COUNT(spellings); i++) {
+        if (strcmp(word, spellings[i].word) == 0) {
+            *modes |= spellings[i].modes;
+            return SUNDER_OK;
+        }
+        suggestion_offer(&suggestion, spellings[i].word);
+    }
+    return error_set(err, SUNDER_ERR_INPUT, "'%s' is not an execution mode%s", word, suggestion_text(&suggestion).s);
+}
+
+sunder_status callback_read_modes(struct trainer *t, struct callback *self, const char *text, sunder_error *err) {
+    const char **words = NULL;
+    int count = 0;
+    sunder_status st = fields_words(&t->pool, text, &words, &count, err);
+    if (count > 0)
+        self->modes = 0;
+    for (int i = 0; i < count && st == SUNDER_OK; i++)
+        st = add_mode(words[i], &self->modes, err);
+    return st == SUNDER_OK ? st : callback_blame(t, self, "execution_modes", err);
+}
+
+static sunder_status create(struct trainer *t, const LbannData__Callback *message, sunder_error *err) {
+    const struct choice choice = schema_choice(message);
+    if (!choice.name)
+        return experiment_error(t->experiment, message, NULL, err, SUNDER_ERR_INPUT, "the callback is empty");
+    struct callback callback = {.message = choice.message, .modes = ~0U};
+    for (int i = 0; i < COUNT(registry); i++)
+        if (strcmp(choice.name, registry[i]->name) == 0)
+            callback.def = registry[i];
+    if (!callback.def)
+        return experiment_error(t->experiment, message, choice.name, err, SUNDER_ERR_UNSUPPORTED,
+                                "the callback '%s' is not supported yet", choice.name);
+    callback.state = pool_alloc(&t->pool, 1, callback.def->state_size);
+    if (!callback.state)
+        return error_memory(err);
+    sunder_status st =
+        fields_check(t->experiment, choice.message, callback.def->read, callback.def->harmless, &t->notices, err);
+    if (st == SUNDER_OK && callback.def->create)
+        st = callback.def->create(t, &callback, err);
+    if (st == SUNDER_OK && !LIST_PUSH(t->callbacks, callback))
+        st = error_memory(err);
+    return st;
+}
+
+sunder_status callbacks_create(struct trainer *t, sunder_error *err) {
+    const LbannData__LbannPB *root = experiment_root(t->experiment);
+    sunder_status st = SUNDER_OK;
+    for (size_t i = 0; i < root->model->n_callback && st == SUNDER_OK; i++)
+        st = create(t, root->model->callback[i], err);
+    for (size_t i = 0; i < root->trainer->n_callback && st == SUNDER_OK; i++)
+        st = create(t, root->trainer->callback[i], err);
+    return st;
+}
+
+static bool fires(const struct trainer *t, const struct callback *callback, enum hook hook) {
+    return callback->def->on[hook] && (hook == HOOK_SETUP_END || (callback->modes >> t->phase->mode & 1));
+}
+
+sunder_status callbacks_fire(struct trainer *t, enum hook hook, sunder_error *err) {
+    sunder_status st = SUNDER_OK;
+    for (int i = 0; i < t->callbacks.count && st == SUNDER_OK; i++) {
+        struct callback *callback = &t->callbacks.at[i];
+        if (fires(t, callback, hook))
+            st = trainer_settle(t, callback->def->on[hook](t, callback, err), err);
+    }
+    return st;
+}
+
+void callbacks_fire_in_step(struct trainer *t, enum hook hook) {
+    sunder_error err;
+    for (int i = 0; i < t->callbacks.count; i++) {
+        struct callback *callback = &t->callbacks.at[i];
+        if (fires(t, callback, hook))
+            trainer_defer(t, callback->def->on[hook](t, callback, &err), &err);
+    }
+}

@@ -1,0 +1,62 @@
+/* Callbacks. Each is a row of hooks in a file under callbacks/, and one line of the registry in callback.c. */
+#ifndef SUNDER_TRAIN_CALLBACK_H
+#define SUNDER_TRAIN_CALLBACK_H
+
+#include "base/error.h"
+
+struct trainer;
+
+/* Every rank runs a hook, and t->phase gives its mode. */
+enum hook {
+    /* These may communicate. */
+    HOOK_SETUP_END,
+    HOOK_PASS_BEGIN,
+    HOOK_PASS_END, /* the phase's `passes` and `last_pass` include this pass */
+    HOOK_TRAIN_END,
+    /* These run in every step, and may not. */
+    HOOK_CHOOSE_TAPS, /* does nothing but set t->taps and t->tapped, the same on every rank */
+    HOOK_STEP_END,    /* the phase's `steps` and t->step include this step, and t->program has its outputs */
+    HOOK_COUNT
+};
+
+struct callback {
+    const struct callback_def *def;
+    const void *message;
+    unsigned modes; /* bit m: its hooks run in mode m */
+    void *state;    /* its own, from the trainer's pool */
+};
+
+typedef sunder_status callback_hook(struct trainer *t, struct callback *self, sunder_error *err);
+
+struct callback_def {
+    const char *name;            /* its field in the Callback message */
+    const char *read, *harmless; /* its own fields, as fields_check takes them */
+    size_t state_size;
+    callback_hook *create; /* checks the message, and changes nothing on disk. Like any hook, it may be NULL */
+    callback_hook *on[HOOK_COUNT];
+};
+
+extern const struct callback_def callback_print, callback_timer, callback_print_model_description,
+    callback_progress_bar, callback_dump_outputs, callback_check_metric, callback_check_gradients;
+
+/* The model's callbacks and then the trainer's, in the files' order. */
+sunder_status callbacks_create(struct trainer *t, sunder_error *err);
+
+/* Collective: the ranks settle after each callback. */
+sunder_status callbacks_fire(struct trainer *t, enum hook hook, sunder_error *err);
+
+/* Failures are deferred. */
+void callbacks_fire_in_step(struct trainer *t, enum hook hook);
+
+/* For `create`: sets self->modes from the field execution_modes. */
+sunder_status callback_read_modes(struct trainer *t, struct callback *self, const char *text, sunder_error *err);
+
+/* Puts the place of one of the callback's fields, and its name, before the error. */
+sunder_status callback_blame(const struct trainer *t, const struct callback *self, const char *field,
+                             sunder_error *err);
+
+/* error_set for bad input, with callback_blame. */
+#define callback_refuse(t, self, field, err, ...)                                                                      \
+    (error_write(err, SUNDER_ERR_INPUT, __VA_ARGS__), callback_blame(t, self, field, err), SUNDER_ERR_INPUT)
+
+#endif

@@ -1,0 +1,145 @@
+/* print and timer: LBANN's log lines, which users' scripts parse. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "train/trainer.h"
+
+#define LINE_START "%s (instance 0) %s "
+#define RULE "--------------------------------------------------------------------------------------------\n"
+#define BY_MODE(width) "[%" width PRId64 "/%" width PRId64 "/%" width PRId64 "/%" width "d]"
+
+struct text {
+    char s[40];
+};
+
+/* The pass that has just ended. */
+static struct text pass_name(const struct phase *phase) {
+    struct text text;
+    if (phase->mode == MODE_TRAINING)
+        snprintf(text.s, sizeof text.s, "training epoch %" PRId64, phase->passes - 1);
+    else
+        snprintf(text.s, sizeof text.s, "%s", phase->mode == MODE_VALIDATION ? "validation" : "test");
+    return text;
+}
+
+/* ---- print ---- */
+
+static sunder_status print_create(struct trainer *t, struct callback *self, sunder_error *err) {
+    const LbannData__Callback__CallbackPrint *message = self->message;
+    if (message->interval <= 1)
+        return SUNDER_OK;
+    return notices_add(&t->notices, err, "the interval of the print callback has no effect");
+}
+
+static int64_t last_batch(const struct phase *phase) {
+    return phase->loader ? phase_batch_samples(phase, phase->steps_per_pass - 1) : 0;
+}
+
+/* The fourth number of each list is for tournaments. */
+static sunder_status print_banner(struct trainer *t, struct callback *self, sunder_error *err) {
+    (void)self, (void)err;
+    const struct phase *p = t->phases;
+    if (t->phase->mode == MODE_TRAINING)
+        console_log(&t->console,
+                    RULE "[%" PRId64 "] Epoch : stats formated [tr/v/te/to] iter/epoch = " BY_MODE(
+                        "") "\n"
+                            "            Global MB = " BY_MODE("4") "  Global last MB = " BY_MODE("4") "\n" RULE,
+                    t->phase->passes, p[0].steps_per_pass, p[1].steps_per_pass, p[2].steps_per_pass, 0, p[0].batch_size,
+                    p[1].batch_size, p[2].batch_size, 0, last_batch(&p[0]), last_batch(&p[1]), last_batch(&p[2]), 0);
+    return SUNDER_OK;
+}
+
+static sunder_status print_scores(struct trainer *t, struct callback *self, sunder_error *err) {
+    (void)self, (void)err;
+    const struct network *network = t->model.network;
+    const double *scores = t->phase->last_pass.scores;
+    const struct text pass = pass_name(t->phase);
+    console_log(&t->console, LINE_START "objective function : %g\n", t->settings.model_name, pass.s,
+                scores[SCORE_OBJECTIVE]);
+    for (int i = 0; i < network->n_metrics; i++)
+        console_log(&t->console, LINE_START "%s : %g%s\n", t->settings.model_name, pass.s, network->metrics[i].name,
+                    scores[SCORE_FIRST_METRIC + i], network->metrics[i].unit);
+    return SUNDER_OK;
+}
+
+const struct callback_def callback_print = {
+    .name = "print",
+    .read = "interval",
+    .harmless = "print_global_stat_only",
+    .create = print_create,
+    .on = {[HOOK_PASS_BEGIN] = print_banner, [HOOK_PASS_END] = print_scores},
+};
+
+/* ---- timer ---- */
+
+struct timer {
+    double *seconds; /* of each step of this pass, for the median */
+    int64_t count;
+};
+
+static sunder_status timer_create(struct trainer *t, struct callback *self, sunder_error *err) {
+    const LbannData__Callback__CallbackTimer *message = self->message;
+    struct timer *timer = self->state;
+    if (message->skip_steps < 0)
+        return callback_refuse(t, self, "skip_steps", err, "skip_steps must be 0 or more");
+    int64_t most = min64(t->phases[MODE_TRAINING].steps_per_pass, min64(t->settings.max_batches, t->pause_at));
+    most = max64(most, max64(t->phases[MODE_VALIDATION].steps_per_pass, t->phases[MODE_TESTING].steps_per_pass));
+    timer->seconds = POOL_NEW(&t->pool, double, most);
+    return timer->seconds ? SUNDER_OK : error_memory(err);
+}
+
+static sunder_status timer_step(struct trainer *t, struct callback *self, sunder_error *err) {
+    (void)err;
+    const LbannData__Callback__CallbackTimer *message = self->message;
+    struct timer *timer = self->state;
+    if (t->phase->mode != MODE_TRAINING || t->phase->steps > message->skip_steps)
+        timer->seconds[timer->count++] = t->step.seconds;
+    return SUNDER_OK;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static struct text seconds_text(double seconds) {
+    struct text text = {"N/A"};
+    if (!isnan(seconds))
+        snprintf(text.s, sizeof text.s, "%gs", seconds);
+    return text;
+}
+
+static sunder_status timer_report(struct trainer *t, struct callback *self, sunder_error *err) {
+    (void)err;
+    struct timer *timer = self->state;
+    const int64_t n = timer->count;
+    double *x = timer->seconds, sum = 0, squares = 0;
+    qsort(x, (size_t)n, sizeof *x, compare_doubles);
+    for (int64_t i = 0; i < n; i++)
+        sum += x[i];
+    const double mean = n > 0 ? sum / (double)n : NAN;
+    for (int64_t i = 0; i < n; i++)
+        squares += (x[i] - mean) * (x[i] - mean);
+    const double median = n > 0 ? (x[(n - 1) / 2] + x[n / 2]) / 2 : NAN, max = n > 0 ? x[n - 1] : NAN,
+                 min = n > 0 ? x[0] : NAN, stdev = n > 1 ? sqrt(squares / (double)(n - 1)) : NAN;
+    timer->count = 0;
+
+    const struct text pass = pass_name(t->phase);
+    console_log(&t->console, LINE_START "run time : %gs\n", t->settings.model_name, pass.s,
+                t->phase->last_pass.seconds);
+    console_log(&t->console, LINE_START "mini-batch time statistics : %s mean, %s median, %s max, %s min, %s stdev\n",
+                t->settings.model_name, pass.s, seconds_text(mean).s, seconds_text(median).s, seconds_text(max).s,
+                seconds_text(min).s, seconds_text(stdev).s);
+    return SUNDER_OK;
+}
+
+const struct callback_def callback_timer = {
+    .name = "timer",
+    .read = "skip_steps",
+    .harmless = "",
+    .state_size = sizeof(struct timer),
+    .create = timer_create,
+    .on = {[HOOK_STEP_END] = timer_step, [HOOK_PASS_END] = timer_report},
+};

@@ -1,0 +1,68 @@
+#include "train/folder.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct path_text {
+    char s[PATH_MAX];
+};
+
+/* The first `length` bytes of a path; the working directory if that is none. */
+static struct path_text prefix(const char *path, size_t length) {
+    struct path_text text = {"."};
+    if (length)
+        snprintf(text.s, sizeof text.s, "%.*s", (int)length, path);
+    return text;
+}
+
+/* The length of a prefix less its last name. The slash before that name stays. */
+static size_t parent(const char *path, size_t length) {
+    while (length > 0 && path[length - 1] == '/')
+        length--;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length;
+}
+
+static size_t existing_length(const char *path) {
+    size_t length = strlen(path);
+    while (length > 0 && access(prefix(path, length).s, F_OK) && errno == ENOENT)
+        length = parent(path, length);
+    return length;
+}
+
+static sunder_status cannot_write(const char *path, int cause, sunder_error *err) {
+    return error_set(err, SUNDER_ERR_IO, "cannot write to the folder '%.700s': %s", path, strerror(cause));
+}
+
+sunder_status folder_check(const char *path, sunder_error *err) {
+    if (strlen(path) >= PATH_MAX)
+        return cannot_write(path, ENAMETOOLONG, err);
+    const struct path_text existing = prefix(path, existing_length(path));
+    struct stat info;
+    if (stat(existing.s, &info))
+        return cannot_write(path, errno, err);
+    if (!S_ISDIR(info.st_mode))
+        return cannot_write(path, ENOTDIR, err);
+    return access(existing.s, W_OK | X_OK) ? cannot_write(path, errno, err) : SUNDER_OK;
+}
+
+sunder_status folder_make(const char *path, size_t *existing, sunder_error *err) {
+    *existing = existing_length(path);
+    for (size_t length = *existing; path[length];) {
+        length += strcspn(path + length, "/");
+        length += strspn(path + length, "/");
+        if (mkdir(prefix(path, length).s, 0777) && errno != EEXIST)
+            return cannot_write(path, errno, err);
+    }
+    return SUNDER_OK;
+}
+
+void folder_unmake(const char *path, size_t existing) {
+    for (size_t length = strlen(path); length > existing; length = parent(path, length))
+        rmdir(prefix(path, length).s);
+}

@@ -1,0 +1,16 @@
+/* Directories. Every error names the path. */
+#ifndef SUNDER_TRAIN_FOLDER_H
+#define SUNDER_TRAIN_FOLDER_H
+
+#include "base/error.h"
+
+/* Whether `path` is a directory that can be written to, or could be made one. Changes nothing. */
+sunder_status folder_check(const char *path, sunder_error *err);
+
+/* Makes `path` and its missing parents. *existing is the length of the part of it that was there before. */
+sunder_status folder_make(const char *path, size_t *existing, sunder_error *err);
+
+/* Undoes folder_make, as far as the directories are empty. */
+void folder_unmake(const char *path, size_t existing);
+
+#endif

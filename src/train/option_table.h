@@ -1,0 +1,33 @@
+/* The rows behind options.h. A new flag is a row, and a field of struct options. */
+#ifndef SUNDER_TRAIN_OPTION_TABLE_H
+#define SUNDER_TRAIN_OPTION_TABLE_H
+
+#include "base/util.h"
+
+enum option_kind {
+    OPTION_SWITCH,
+    OPTION_TEXT,
+    OPTION_FILE, /* a text that may be given only once, since the earlier file would be dropped */
+    OPTION_CHOICE,
+    OPTION_INTEGER,
+    OPTION_FRACTION,
+    OPTION_HARMLESS,          /* cannot change results here: draws a notice */
+    OPTION_REFUSED,           /* not supported yet */
+    OPTION_REFUSED_ABOVE_ZERO /* likewise, but LBANN reads 0 or less as "off" */
+};
+
+struct option_def {
+    const char *name;
+    const char *value; /* what the help calls the value; NULL if the flag takes none */
+    enum option_kind kind;
+    size_t field; /* in struct options */
+    const char *help;
+    const char *alias, *environment;
+    int64_t least, most;         /* of an integer; most is 0 for no limit */
+    const char *choices, *later; /* words that work, and words that are not supported yet */
+};
+
+extern const struct option_def option_table[];
+extern const int option_count;
+
+#endif

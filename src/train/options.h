@@ -1,0 +1,50 @@
+/* The flags of `sunder train`. One table parses them, reads their environment twins and makes the help. */
+#ifndef SUNDER_TRAIN_OPTIONS_H
+#define SUNDER_TRAIN_OPTIONS_H
+
+#include "comm/comm.h"
+#include "train/console.h"
+
+enum { OPTION_ABSENT = -1 };
+
+/* A part of the experiment. */
+struct source {
+    const char *path, *text; /* one of the two */
+};
+
+/* What replaces a field of the readers of one role. */
+struct reader_options {
+    const char *data_filedir, *data_filename, *label_filename;
+};
+
+/* A text that was not given is NULL, and a number is OPTION_ABSENT. */
+struct options {
+    LIST(struct source) sources;
+    const char *prototext, *model, *reader, *metadata, *optimizer; /* more files, merged in this order */
+
+    const char *out, *parallel, *precision, *device, *backend;
+    int64_t max_steps, mini_batch_size, num_epochs, random_seed, procs_per_trainer, omp_num_threads;
+    bool exit_after_setup, print_program;
+
+    const char *data_filedir;
+    struct reader_options train, validate, test;
+    int64_t absolute_sample_count;
+    double data_reader_fraction;
+
+    struct notices notices; /* of flags that have no effect */
+    struct pool pool;       /* holds the texts */
+};
+
+/* Collective. Nothing is set but what rank 0's environment sets: launchers need not pass it on to other nodes. Call
+ * options_free whether it fails or not. */
+sunder_status options_init(struct options *options, struct comm *comm, sunder_error *err);
+void options_free(struct options *options);
+
+/* These copy their texts. In a name, '-' and '_' are the same. */
+sunder_status options_add_source(struct options *options, struct source source, sunder_error *err);
+sunder_status options_set(struct options *options, const char *name, const char *value, sunder_error *err);
+sunder_status options_add_arguments(struct options *options, int count, char *const *words, sunder_error *err);
+
+void options_print_help(struct console *console);
+
+#endif

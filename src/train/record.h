@@ -1,0 +1,24 @@
+/* What a step or a pass over the data yields. */
+#ifndef SUNDER_TRAIN_RECORD_H
+#define SUNDER_TRAIN_RECORD_H
+
+#include "base/util.h"
+
+enum mode { MODE_TRAINING, MODE_VALIDATION, MODE_TESTING, MODE_COUNT };
+
+static inline const char *mode_name(enum mode mode) {
+    return (const char *const[]){"training", "validation", "testing"}[mode];
+}
+
+/* The scores of a mini-batch or a pass: its objective, then its metrics in the file's order. */
+enum { SCORE_OBJECTIVE, SCORE_FIRST_METRIC };
+
+struct record {
+    enum mode mode;
+    int64_t step, epoch; /* of the last training step so far: steps count from 1, and epochs from 0 */
+    int64_t samples;
+    const double *scores;
+    double seconds;
+};
+
+#endif

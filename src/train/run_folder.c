@@ -1,0 +1,265 @@
+#include "train/run_folder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <jansson.h>
+
+#include "base/names.h"
+#include "format/number.h"
+#include "format/safetensors.h"
+#include "train/folder.h"
+
+#define DEFAULT_PARENT "runs"
+#define FLUSH_SECONDS 1.0
+
+enum {
+    BUFFER_BYTES = 64 << 10,
+    STEP_LINE_BYTES = 256, /* at most */
+    PIECE_ENTRIES = 1 << 18
+};
+
+enum { FILE_EXPERIMENT, FILE_METRICS, FILE_WEIGHTS, FILE_CHECKPOINTS, FILE_COUNT };
+static const char *const file_names[FILE_COUNT] = {"experiment.prototext", "metrics.jsonl", "weights.safetensors",
+                                                   "checkpoints"};
+
+struct run_folder {
+    struct pool pool;
+    const struct network *network;
+    const char *path, *file[FILE_COUNT];
+    const char **metric_keys; /* as JSON strings; NULL for a metric whose name a later one takes */
+
+    FILE *metrics;
+    int steps_buffered;
+    double seconds_buffered;
+    char buffer[BUFFER_BYTES];
+};
+
+static sunder_status holds_a_run(const char *path, const char *file, sunder_error *err) {
+    return error_set(err, SUNDER_ERR_INPUT, "'%s' already holds a run (it has %s); give --out another folder", path,
+                     file);
+}
+
+sunder_status run_folder_check(const char *path, sunder_error *err) {
+    sunder_status st = folder_check(path ? path : DEFAULT_PARENT, err);
+    for (int i = 0; i < FILE_COUNT && path && st == SUNDER_OK; i++) {
+        char *file = mem_format("%s/%s", path, file_names[i]);
+        struct stat info;
+        if (!file)
+            st = error_memory(err);
+        else if (lstat(file, &info) == 0)
+            st = holds_a_run(path, file_names[i], err);
+        mem_free(file);
+    }
+    return st;
+}
+
+static sunder_status quote(struct pool *pool, const char *name, const char **out, sunder_error *err) {
+    json_t *string = json_string(name);
+    if (!string)
+        return error_set(err, SUNDER_ERR_INPUT, "the name of the metric '%s' is not valid UTF-8", name);
+    char *text = json_dumps(string, JSON_ENCODE_ANY);
+    *out = text ? pool_format(pool, "%s", text) : NULL;
+    free(text);
+    json_decref(string);
+    return *out ? SUNDER_OK : error_memory(err);
+}
+
+static sunder_status make_metric_keys(struct run_folder *folder, sunder_error *err) {
+    const struct network *network = folder->network;
+    struct names seen = {0};
+    folder->metric_keys = POOL_NEW(&folder->pool, const char *, network->n_metrics);
+    sunder_status st = folder->metric_keys ? SUNDER_OK : error_memory(err);
+    for (int i = network->n_metrics - 1; i >= 0 && st == SUNDER_OK; i--) {
+        const char *name = network->metrics[i].name;
+        if (names_find(&seen, name) < 0)
+            st = names_put(&seen, name, i) ? quote(&folder->pool, name, &folder->metric_keys[i], err)
+                                           : error_memory(err);
+    }
+    names_free(&seen);
+    return st;
+}
+
+static sunder_status write_failed(const char *path, sunder_error *err) {
+    return error_set(err, SUNDER_ERR_IO, "writing '%s': %s", path, strerror(errno));
+}
+
+/* runs/DATE-TIME, with a number if that is taken. Making the directory is what claims the name. */
+static sunder_status make_default(struct run_folder *folder, size_t *existing, sunder_error *err) {
+    char stamp[32];
+    const time_t now = time(NULL);
+    struct tm local = {0};
+    localtime_r(&now, &local);
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", &local);
+    folder->path = DEFAULT_PARENT;
+    const sunder_status st = folder_make(DEFAULT_PARENT, existing, err);
+    for (int number = 1; st == SUNDER_OK; number++) {
+        const char *path = number == 1 ? pool_format(&folder->pool, DEFAULT_PARENT "/%s", stamp)
+                                       : pool_format(&folder->pool, DEFAULT_PARENT "/%s-%d", stamp, number);
+        if (!path)
+            return error_memory(err);
+        if (mkdir(path, 0777) == 0) {
+            folder->path = path;
+            *existing += *existing > 0; /* the slash after the parent */
+            break;
+        }
+        if (errno != EEXIST)
+            return write_failed(path, err);
+    }
+    return st;
+}
+
+static sunder_status make_directory(struct run_folder *folder, const char *path, size_t *existing, sunder_error *err) {
+    if (!path)
+        return make_default(folder, existing, err);
+    folder->path = pool_format(&folder->pool, "%s", path);
+    return folder->path ? folder_make(path, existing, err) : error_memory(err);
+}
+
+/* Creating metrics.jsonl is what claims the folder: of two jobs that race for it, one is refused. */
+static sunder_status claim(struct run_folder *folder, sunder_error *err) {
+    for (int i = 0; i < FILE_COUNT; i++) {
+        folder->file[i] = pool_format(&folder->pool, "%s/%s", folder->path, file_names[i]);
+        if (!folder->file[i])
+            return error_memory(err);
+    }
+    folder->metrics = fopen(folder->file[FILE_METRICS], "wxe");
+    if (!folder->metrics && errno == EEXIST)
+        return holds_a_run(folder->path, file_names[FILE_METRICS], err);
+    if (!folder->metrics || setvbuf(folder->metrics, folder->buffer, _IOFBF, sizeof folder->buffer))
+        return write_failed(folder->file[FILE_METRICS], err);
+    return SUNDER_OK;
+}
+
+static sunder_status write_experiment(const char *path, const struct experiment *experiment, sunder_error *err) {
+    struct draft draft = {0};
+    char *text = experiment_text(experiment);
+    sunder_status st = text ? draft_open(&draft, path, err) : error_memory(err);
+    if (st == SUNDER_OK)
+        st = draft_write(&draft, text, strlen(text), err);
+    mem_free(text);
+    return draft_finish(&draft, st, err);
+}
+
+sunder_status run_folder_create(const char *path, const struct experiment *experiment, const struct network *network,
+                                struct run_folder **out, sunder_error *err) {
+    struct run_folder *folder = NEW(struct run_folder, 1);
+    if (!folder)
+        return error_memory(err);
+    folder->network = network;
+    size_t existing = 0;
+    sunder_status st = make_metric_keys(folder, err);
+    if (st == SUNDER_OK)
+        st = run_folder_check(path, err);
+    if (st == SUNDER_OK)
+        st = make_directory(folder, path, &existing, err);
+    if (st == SUNDER_OK)
+        st = claim(folder, err);
+    if (st == SUNDER_OK)
+        st = write_experiment(folder->file[FILE_EXPERIMENT], experiment, err);
+    if (st == SUNDER_OK) {
+        *out = folder;
+        return st;
+    }
+    if (folder->metrics)
+        unlink(folder->file[FILE_METRICS]);
+    if (folder->path)
+        folder_unmake(folder->path, existing);
+    run_folder_free(folder);
+    return st;
+}
+
+void run_folder_free(struct run_folder *folder) {
+    if (!folder)
+        return;
+    if (folder->metrics)
+        fclose(folder->metrics); /* a run that succeeded has flushed; one that failed has its error already */
+    pool_free(&folder->pool);
+    mem_free(folder);
+}
+
+const char *run_folder_path(const struct run_folder *folder) {
+    return folder->path;
+}
+
+static struct number_text json_number(double value) {
+    return isfinite(value) ? number_text(value, DTYPE_F64) : (struct number_text){"null"};
+}
+
+/* The stream remembers a failed write, so this check covers all the lines before it. */
+sunder_status run_folder_flush(struct run_folder *folder, sunder_error *err) {
+    folder->steps_buffered = 0;
+    folder->seconds_buffered = 0;
+    if (fflush(folder->metrics) || ferror(folder->metrics))
+        return write_failed(folder->file[FILE_METRICS], err);
+    return SUNDER_OK;
+}
+
+sunder_status run_folder_add_step(struct run_folder *folder, const struct record *step, sunder_error *err) {
+    fprintf(folder->metrics,
+            "{\"event\": \"step\", \"trainer\": 0, \"step\": %" PRId64 ", \"epoch\": %" PRId64
+            ", \"objective\": %s, \"seconds\": %.6g}\n",
+            step->step, step->epoch, json_number(step->scores[SCORE_OBJECTIVE]).s, step->seconds);
+    folder->steps_buffered++;
+    folder->seconds_buffered += step->seconds;
+    const bool due = step->step == 1 || folder->seconds_buffered >= FLUSH_SECONDS ||
+                     folder->steps_buffered == BUFFER_BYTES / STEP_LINE_BYTES;
+    return due ? run_folder_flush(folder, err) : SUNDER_OK;
+}
+
+sunder_status run_folder_add_pass(struct run_folder *folder, const struct record *pass, sunder_error *err) {
+    fprintf(folder->metrics,
+            "{\"event\": \"pass\", \"trainer\": 0, \"mode\": \"%s\", \"step\": %" PRId64 ", \"epoch\": %" PRId64
+            ", \"objective\": %s, \"metrics\": {",
+            mode_name(pass->mode), pass->step, pass->epoch, json_number(pass->scores[SCORE_OBJECTIVE]).s);
+    const char *separator = "";
+    for (int i = 0; i < folder->network->n_metrics; i++)
+        if (folder->metric_keys[i]) {
+            fprintf(folder->metrics, "%s%s: %s", separator, folder->metric_keys[i],
+                    json_number(pass->scores[SCORE_FIRST_METRIC + i]).s);
+            separator = ", ";
+        }
+    fprintf(folder->metrics, "}, \"seconds\": %.6g}\n", pass->seconds);
+    return run_folder_flush(folder, err);
+}
+
+static sunder_status append_tensor(struct safetensors *file, const struct runtime *runtime,
+                                   const struct named_array *tensor, void *piece, sunder_error *err) {
+    const int64_t entries = shape_entries(&tensor->shape);
+    sunder_status st = SUNDER_OK;
+    for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
+        const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
+        runtime_state_read(runtime, tensor->name, range, piece);
+        st = safetensors_append(file, piece, range_length(range) * dtype_size(tensor->dtype), err);
+    }
+    return st;
+}
+
+sunder_status run_folder_write_weights(const struct run_folder *folder, const struct runtime *runtime,
+                                       sunder_error *err) {
+    const int count = folder->network->n_weights;
+    struct named_array *tensors = NEW(struct named_array, count);
+    double *piece = NEW(double, PIECE_ENTRIES);
+    sunder_status st = tensors && piece ? SUNDER_OK : error_memory(err);
+    if (st == SUNDER_OK) {
+        for (int i = 0; i < count; i++) {
+            const struct network_weights *weights = &folder->network->weights[i];
+            tensors[i] =
+                (struct named_array){weights->name, weights->shape, runtime_state_type(runtime, weights->name)->dtype};
+        }
+        struct safetensors file = {0};
+        st = safetensors_begin(&file, folder->file[FILE_WEIGHTS], tensors, count, err);
+        for (int i = 0; i < count && st == SUNDER_OK; i++)
+            st = append_tensor(&file, runtime, &tensors[i], piece, err);
+        st = safetensors_finish(&file, st, err);
+    }
+    mem_free(piece);
+    mem_free(tensors);
+    return st;
+}

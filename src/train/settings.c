@@ -1,0 +1,96 @@
+#include "train/settings.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "format/fields.h"
+
+enum { DEFAULT_SEED = 42 };
+
+static sunder_status check_fields(const struct experiment *experiment, struct notices *notices, sunder_error *err) {
+    const LbannData__LbannPB *root = experiment_root(experiment);
+    const LbannData__DataCoordinator *coordinator = root->trainer->data_coordinator;
+    const bool feeds_float = coordinator && coordinator->datatype == LBANN_DATA__DATA_TYPE__FLOAT;
+    const struct {
+        const void *message;
+        const char *read, *harmless;
+    } checks[] = {
+        {root, "data_reader model optimizer trainer", "data_set_metadata"},
+        {root->model, "name objective_function metric num_epochs layer weights callback amp",
+         "data_layout super_steps num_batches evaluation_frequency subgraph_communication enable_subgraph_topology "
+         "subgraph_parent_grid_resources disable_cuda summarizer"},
+        {root->trainer, "name callback mini_batch_size random_seed data_coordinator training_algorithm",
+         "serialize_io hydrogen_block_size random_init_trainers_identically"},
+        {coordinator, feeds_float ? "datatype" : "", "io_buffer"},
+    };
+    sunder_status st = SUNDER_OK;
+    for (int i = 0; i < COUNT(checks) && st == SUNDER_OK; i++)
+        st = fields_check(experiment, checks[i].message, checks[i].read, checks[i].harmless, notices, err);
+    return st;
+}
+
+static int64_t saturate(uint64_t count) {
+    return count > INT64_MAX ? INT64_MAX : (int64_t)count;
+}
+
+static sunder_status read_stopping_rule(const struct experiment *experiment, const LbannData__SGD *sgd,
+                                        struct settings *out, sunder_error *err) {
+    const LbannData__SGD__TerminationCriteria *rule = sgd->stopping_criteria;
+    switch (rule ? rule->criterion_case : LBANN_DATA__SGD__TERMINATION_CRITERIA__CRITERION__NOT_SET) {
+    case LBANN_DATA__SGD__TERMINATION_CRITERIA__CRITERION_MAX_BATCHES:
+        out->max_batches = saturate(rule->max_batches);
+        return SUNDER_OK;
+    case LBANN_DATA__SGD__TERMINATION_CRITERIA__CRITERION_MAX_EPOCHS:
+        out->max_epochs = saturate(rule->max_epochs);
+        return SUNDER_OK;
+    case LBANN_DATA__SGD__TERMINATION_CRITERIA__CRITERION_MAX_SECONDS:
+        out->max_seconds = rule->max_seconds;
+        if (rule->max_seconds >= 0)
+            return SUNDER_OK;
+        return experiment_error(experiment, rule, "max_seconds", err, SUNDER_ERR_INPUT,
+                                "max_seconds must be 0 or more");
+    default:
+        return experiment_error(experiment, sgd, "stopping_criteria", err, SUNDER_ERR_INPUT,
+                                "SGD needs stopping_criteria with max_batches, max_epochs or max_seconds");
+    }
+}
+
+static sunder_status read_algorithm(const struct experiment *experiment, const LbannData__TrainingAlgorithm *algorithm,
+                                    struct notices *notices, struct settings *out, sunder_error *err) {
+    const struct choice payload = schema_payload(algorithm->parameters);
+    if (payload.name && (strcmp(payload.name, "KFAC") == 0 || strcmp(payload.name, "LTFB") == 0))
+        return experiment_error(experiment, algorithm, "parameters", err, SUNDER_ERR_UNSUPPORTED,
+                                "the training algorithm %s is not supported yet", payload.name);
+    if (!payload.name || strcmp(payload.name, "SGD") != 0)
+        return experiment_error(experiment, algorithm, "parameters", err, SUNDER_ERR_INPUT,
+                                "the parameters of training_algorithm must hold SGD, KFAC or LTFB");
+    sunder_status st =
+        fields_check(experiment, payload.message, "stopping_criteria", "suppress_timer_output", notices, err);
+    if (st == SUNDER_OK && experiment_root(experiment)->model->num_epochs != 0)
+        st = notices_add(notices, err, "num_epochs has no effect, since the trainer has a training_algorithm");
+    return st == SUNDER_OK ? read_stopping_rule(experiment, payload.message, out, err) : st;
+}
+
+sunder_status settings_read(const struct experiment *experiment, struct notices *notices, struct settings *out,
+                            sunder_error *err) {
+    const LbannData__Model *model = experiment_root(experiment)->model;
+    const LbannData__Trainer *trainer = experiment_root(experiment)->trainer;
+    *out = (struct settings){
+        .model_name = *model->name ? model->name : "model0",
+        .trainer_name = *trainer->name ? trainer->name : "trainer0",
+        .seed = trainer->random_seed ? (uint64_t)trainer->random_seed : DEFAULT_SEED,
+        .mini_batch_size = trainer->mini_batch_size,
+        .max_epochs = trainer->training_algorithm ? INT64_MAX : model->num_epochs,
+        .max_batches = INT64_MAX,
+        .max_seconds = INFINITY,
+    };
+    if (trainer->mini_batch_size <= 0)
+        return experiment_error(experiment, trainer, "mini_batch_size", err, SUNDER_ERR_INPUT,
+                                "trainer.mini_batch_size, or --mini_batch_size, must be 1 or more");
+    if (model->num_epochs < 0)
+        return experiment_error(experiment, model, "num_epochs", err, SUNDER_ERR_INPUT, "num_epochs must be 0 or more");
+    const sunder_status st = check_fields(experiment, notices, err);
+    if (st != SUNDER_OK || !trainer->training_algorithm)
+        return st;
+    return read_algorithm(experiment, trainer->training_algorithm, notices, out, err);
+}

@@ -1,0 +1,26 @@
+/* What an experiment says about the run as a whole: all but its data, network and callbacks. */
+#ifndef SUNDER_TRAIN_SETTINGS_H
+#define SUNDER_TRAIN_SETTINGS_H
+
+#include "base/notices.h"
+#include "format/experiment.h"
+
+struct settings {
+    const char *model_name, *trainer_name;
+    uint64_t seed;
+    int64_t mini_batch_size;
+
+    /* Training ends at the first of these. One that does not apply is INT64_MAX or infinite. */
+    int64_t max_epochs, max_batches;
+    double max_seconds;
+};
+
+/* The names are the experiment's own. */
+sunder_status settings_read(const struct experiment *experiment, struct notices *notices, struct settings *out,
+                            sunder_error *err);
+
+static inline bool settings_ask_for_training(const struct settings *settings) {
+    return settings->max_epochs > 0 && settings->max_batches > 0 && settings->max_seconds > 0;
+}
+
+#endif

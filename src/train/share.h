@@ -1,0 +1,19 @@
+/* What one rank knows, handed to the others. */
+#ifndef SUNDER_TRAIN_SHARE_H
+#define SUNDER_TRAIN_SHARE_H
+
+#include "comm/comm.h"
+
+/* Collective: comm_agree, unless communication is what failed. */
+static inline sunder_status share_status(struct comm *comm, sunder_status status, sunder_error *err) {
+    if (status == SUNDER_ERR_COMM)
+        return status;
+    const sunder_status agreed = comm_agree(comm, status, err);
+    return agreed == SUNDER_OK ? status : agreed;
+}
+
+/* Collective, and the ranks agree on the status. Rank 0 passes `*size` bytes from mem_alloc, or NULL. The others pass
+ * NULL and get the same, followed by a zero byte. Every rank frees its own, after a failure too. */
+sunder_status share_bytes(struct comm *comm, char **bytes, int64_t *size, sunder_error *err);
+
+#endif

@@ -1,0 +1,169 @@
+#include "train/trainer.h"
+
+#include <inttypes.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "train/assemble.h"
+#include "train/share.h"
+
+void trainer_defer(struct trainer *t, sunder_status status, const sunder_error *err) {
+    if (status != SUNDER_OK && (t->fault.status == SUNDER_OK || status == SUNDER_ERR_COMM))
+        t->fault = *err;
+}
+
+sunder_status trainer_settle(struct trainer *t, sunder_status status, sunder_error *err) {
+    trainer_defer(t, status, err);
+    if (t->fault.status != SUNDER_OK) {
+        *err = t->fault;
+        status = err->status;
+    }
+    return share_status(t->comm, status == SUNDER_OK ? console_status(&t->console, err) : status, err);
+}
+
+/* ---- The stages of setting up. The ranks settle after each. ---- */
+
+static sunder_status choose_threads(struct trainer *t, const struct options *options, sunder_error *err) {
+    const char *environment = getenv("OMP_NUM_THREADS");
+    const sunder_status st = comm_fair_threads(t->comm, &t->threads, err);
+    if (st != SUNDER_OK)
+        return st;
+    if (options->omp_num_threads != OPTION_ABSENT)
+        t->threads = (int)options->omp_num_threads;
+    else if (environment && *environment)
+        t->threads = omp_get_max_threads();
+    omp_set_num_threads(t->threads);
+    return SUNDER_OK;
+}
+
+static sunder_status take_options(struct trainer *t, const struct options *options, sunder_error *err) {
+    const int64_t ranks = comm_size(t->comm), per_trainer = options->procs_per_trainer;
+    if (per_trainer > 0 && ranks % per_trainer != 0)
+        return error_set(err, SUNDER_ERR_INPUT,
+                         "--procs_per_trainer: %" PRId64 " does not divide the number of ranks, %" PRId64, per_trainer,
+                         ranks);
+    if (per_trainer > 0 && per_trainer < ranks)
+        return error_set(err, SUNDER_ERR_UNSUPPORTED, "--procs_per_trainer: several trainers are not supported yet");
+    t->pause_at = options->max_steps == OPTION_ABSENT ? INT64_MAX : options->max_steps;
+    t->setup_only = options->exit_after_setup;
+    t->model.listings = options->print_program && t->console.speaks ? &t->console : NULL;
+    sunder_status st = experiment_create(&t->experiment, err);
+    for (int i = 0; i < options->notices.lines.count && st == SUNDER_OK; i++)
+        st = notices_add(&t->notices, err, "%s", options->notices.lines.at[i]);
+    return st;
+}
+
+static sunder_status assemble(struct trainer *t, const struct options *options, sunder_error *err) {
+    return assemble_experiment(t->comm, options, t->experiment, err);
+}
+
+/* The run folder is made last, but is looked at before any data is read: a refusal should come at once. */
+static sunder_status check_early(struct trainer *t, const struct options *options, sunder_error *err) {
+    const sunder_status st = settings_read(t->experiment, &t->notices, &t->settings, err);
+    return st == SUNDER_OK && comm_rank(t->comm) == 0 && !t->setup_only ? run_folder_check(options->out, err) : st;
+}
+
+static sunder_status open_phase(struct trainer *t, enum mode mode, sunder_error *err) {
+    static const enum data_role roles[MODE_COUNT] = {DATA_TRAIN, DATA_VALIDATE, DATA_TEST};
+    const int n_scores = SCORE_FIRST_METRIC + t->model.network->n_metrics;
+    const struct dataset *set = data_set(t->data, roles[mode]);
+    struct phase *phase = &t->phases[mode];
+    phase->mode = mode;
+    if (!set)
+        return SUNDER_OK;
+    phase->size = dataset_size(set);
+    phase->batch_size = min64(t->settings.mini_batch_size, phase->size);
+    phase->steps_per_pass = ceil_div(phase->size, phase->batch_size);
+    phase->sums = POOL_NEW(&t->pool, double, n_scores);
+    phase->means = POOL_NEW(&t->pool, double, n_scores);
+    return phase->sums && phase->means ? loader_create(set, &phase->loader, err) : error_memory(err);
+}
+
+static sunder_status open_data_and_model(struct trainer *t, const struct options *options, sunder_error *err) {
+    sunder_status st = data_open(t->experiment, t->settings.seed, 0, &t->notices, &t->data, err);
+    if (st == SUNDER_OK && settings_ask_for_training(&t->settings) && !data_set(t->data, DATA_TRAIN))
+        st = experiment_error(t->experiment, experiment_root(t->experiment)->data_reader, NULL, err, SUNDER_ERR_INPUT,
+                              "training needs a reader with the role \"train\"");
+    if (st == SUNDER_OK && data_set(t->data, DATA_TOURNAMENT))
+        st = notices_add(&t->notices, err, "the tournament data is not used, since there is one trainer");
+    if (st == SUNDER_OK)
+        st = model_init(&t->model, t->comm, t->experiment, t->data, t->settings.seed, &t->notices, err);
+    for (enum mode mode = 0; mode < MODE_COUNT && st == SUNDER_OK; mode++)
+        st = open_phase(t, mode, err);
+    if (st == SUNDER_OK)
+        st = runtime_create(t->comm, options->backend, &t->model.runtime, err);
+    if (st != SUNDER_OK)
+        return st;
+    t->taps = POOL_NEW(&t->pool, bool, t->model.network->n_layers);
+    t->scores = POOL_NEW(&t->pool, double, SCORE_FIRST_METRIC + t->model.network->n_metrics);
+    return t->taps && t->scores ? callbacks_create(t, err) : error_memory(err);
+}
+
+/* Only the first step's program is compiled now. It goes before the weights, whose memory order it chooses. */
+static sunder_status prepare_first_step(struct trainer *t, const struct options *options, sunder_error *err) {
+    (void)options;
+    t->phase = &t->phases[settings_ask_for_training(&t->settings) ? MODE_TRAINING : MODE_TESTING];
+    const sunder_status st = t->phase->loader ? trainer_prepare_step(t, err) : SUNDER_OK;
+    for (int i = 0; i < t->notices.lines.count && st == SUNDER_OK; i++)
+        console_tell(&t->console, "notice: %s\n", t->notices.lines.at[i]);
+    return st == SUNDER_OK ? model_initialize_state(&t->model, err) : st;
+}
+
+static sunder_status make_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
+    if (comm_rank(t->comm) != 0 || t->setup_only)
+        return SUNDER_OK;
+    return run_folder_create(options->out, t->experiment, t->model.network, &t->folder, err);
+}
+
+static sunder_status (*const stages[])(struct trainer *, const struct options *, sunder_error *) = {
+    choose_threads, take_options, assemble, check_early, open_data_and_model, prepare_first_step, make_run_folder,
+};
+
+sunder_status trainer_create(struct comm *comm, const struct options *options, const struct console *console,
+                             struct trainer **out, sunder_error *err) {
+    struct trainer *t = NEW(struct trainer, 1);
+    sunder_status st = share_status(comm, t ? SUNDER_OK : error_memory(err), err);
+    if (st == SUNDER_OK) {
+        t->comm = comm;
+        t->console = *console;
+    }
+    for (int i = 0; i < COUNT(stages) && st == SUNDER_OK; i++)
+        st = trainer_settle(t, stages[i](t, options, err), err);
+    if (st == SUNDER_OK)
+        *out = t;
+    else
+        trainer_free(t);
+    return st;
+}
+
+void trainer_free(struct trainer *t) {
+    if (!t)
+        return;
+    run_folder_free(t->folder);
+    mem_free(t->callbacks.at);
+    for (int mode = 0; mode < MODE_COUNT; mode++)
+        loader_free(t->phases[mode].loader);
+    model_free(&t->model);
+    data_free(t->data);
+    experiment_free(t->experiment);
+    notices_free(&t->notices);
+    pool_free(&t->pool);
+    mem_free(t);
+}
+
+sunder_status trainer_result(const struct trainer *t, const char *mode, const char *metric, double *out,
+                             sunder_error *err) {
+    const struct phase *phase = t->phases;
+    while (phase < t->phases + MODE_COUNT && strcmp(mode, mode_name(phase->mode)) != 0)
+        phase++;
+    if (phase == t->phases + MODE_COUNT)
+        return error_set(err, SUNDER_ERR_INPUT, "the mode '%s' is not training, validation or testing", mode);
+    int score = SCORE_OBJECTIVE;
+    if (metric && model_find_metric(&t->model, metric, &score, err) != SUNDER_OK)
+        return err->status;
+    if (phase->passes == 0)
+        return error_set(err, SUNDER_ERR_INPUT, "no %s pass has ended", mode);
+    *out = phase->last_pass.scores[score];
+    return SUNDER_OK;
+}

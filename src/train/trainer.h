@@ -1,0 +1,79 @@
+/* One run of an experiment. trainer.c sets it up, and loop.c runs it.
+ *
+ * Ranks must leave a loop together. So a rank that fails on its own keeps the error as its `fault` and carries on,
+ * until trainer_settle, once a step and after every stage, makes it everyone's. */
+#ifndef SUNDER_TRAIN_TRAINER_H
+#define SUNDER_TRAIN_TRAINER_H
+
+#include "train/callback.h"
+#include "train/model.h"
+#include "train/options.h"
+#include "train/progress.h"
+#include "train/run_folder.h"
+#include "train/settings.h"
+
+/* The data, counters and statistics of one mode. */
+struct phase {
+    enum mode mode;
+    struct loader *loader;                    /* NULL if the mode has no data */
+    int64_t size, batch_size, steps_per_pass; /* batch_size is at most size */
+    int64_t steps, passes;                    /* completed in the whole run */
+
+    int64_t position, samples; /* steps and samples so far in this pass */
+    double *sums;              /* of its scores, weighted by samples */
+    double *means;             /* the scores of last_pass */
+    struct record last_pass;
+};
+
+struct trainer {
+    struct comm *comm;
+    int threads;
+    struct console console;
+    struct notices notices;
+    struct pool pool;
+
+    struct experiment *experiment;
+    struct settings settings;
+    int64_t pause_at; /* a step, or INT64_MAX */
+    bool setup_only, has_run;
+    struct data *data;
+    struct model model;
+    LIST(struct callback) callbacks;
+    struct run_folder *folder; /* on rank 0 only */
+
+    struct phase phases[MODE_COUNT];
+    struct phase *phase;           /* the one under way */
+    bool *taps;                    /* the layers whose outputs callbacks want from the next step */
+    bool tapped;                   /* there are some */
+    const struct program *program; /* of the last step */
+    double *scores;                /* of the last step */
+    struct record step;            /* the last one */
+    double clock, training_began;  /* when the last step ended, and when the first began */
+    struct progress progress;
+    sunder_error fault;
+};
+
+/* Both are collective, agree on the status, and leave OpenMP's thread count at the trainer's. */
+sunder_status trainer_create(struct comm *comm, const struct options *options, const struct console *console,
+                             struct trainer **out, sunder_error *err);
+sunder_status trainer_run(struct trainer *t, sunder_error *err);
+void trainer_free(struct trainer *t);
+
+sunder_status trainer_result(const struct trainer *t, const char *mode, const char *metric, double *out,
+                             sunder_error *err);
+
+/* Keeps a failure of this rank's, unless it has one already. */
+void trainer_defer(struct trainer *t, sunder_status status, const sunder_error *err);
+
+/* Collective. The first failure of any rank: one that was deferred, `status`, or a write to the console. */
+sunder_status trainer_settle(struct trainer *t, sunder_status status, sunder_error *err);
+
+/* Collective. Sets t->program to what the next step of t->phase runs. */
+sunder_status trainer_prepare_step(struct trainer *t, sunder_error *err);
+
+/* The samples in a mini-batch of a pass: the last may be short. */
+static inline int64_t phase_batch_samples(const struct phase *phase, int64_t position) {
+    return min64(phase->batch_size, phase->size - position * phase->batch_size);
+}
+
+#endif

@@ -1,0 +1,21 @@
+# libsunder: the modules, behind the headers in include/sunder.
+add_library(sunder_api SHARED api.c)
+target_include_directories(sunder_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(sunder_api PRIVATE SUNDER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sunder_api PRIVATE sunder_train)
+target_link_options(sunder_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(sunder_api PROPERTIES
+    OUTPUT_NAME sunder
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+set(headers status.h sunder.h)
+if(SUNDER_MPI)
+    target_link_libraries(sunder_api PRIVATE MPI::MPI_C)
+    list(APPEND headers mpi.h)
+endif()
+list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/sunder/)
+install(TARGETS sunder_api LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sunder)

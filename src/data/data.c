@@ -202,7 +202,7 @@ static sunder_status open_role(struct data *data, enum data_role role, struct re
         st = count_used(reader, setup, &used, err);
     if (st != SUNDER_OK)
         return st;
-    set.shuffled = config->shuffle && !reader->def->computed; /* fresh random samples are in random order already */
+    set.shuffled = config->shuffle && !reader->def->redrawn;
     place_set(data, role, set, (struct range){0, used});
     if (role == DATA_TRAIN)
         return split_training(data, setup, err);

@@ -1,6 +1,7 @@
 #include "data/dataset.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/random.h"
 
@@ -39,8 +40,12 @@ int64_t dataset_scratch_entries(const struct dataset *set) {
 }
 
 static void copy_run(const void *source, struct range entries, enum dtype dtype, void *out) {
-    for (int64_t i = 0; i < range_length(entries); i++)
-        dtype_store(dtype, out, i, ((const double *)source)[entries.lo + i]);
+    const double *from = (const double *)source + entries.lo;
+    if (dtype == DTYPE_F64)
+        memcpy(out, from, (size_t)range_length(entries) * sizeof *from);
+    else
+        for (int64_t i = 0; i < range_length(entries); i++)
+            ((float *)out)[i] = (float)from[i];
 }
 
 sunder_status dataset_read(const struct dataset *set, const struct reader_request *request, double *scratch,

@@ -1,6 +1,7 @@
 #include "data/loader.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -8,7 +9,7 @@
 
 #include "data/dataset.h"
 
-enum { TASK_ENTRIES = 8192 }; /* what one thread computes at a time */
+enum { TASK_ENTRIES = 8192, TASK_SAMPLES = 4 }; /* the most that one thread of the team takes at a time */
 
 struct buffer {
     struct loader_feed feed;
@@ -25,7 +26,8 @@ struct load {
 
 struct loader {
     const struct dataset *set;
-    double *scratch;
+    int threads;
+    double *scratch;          /* for each of the threads */
     struct load given, ahead; /* the caller's, and the thread's */
 
     /* `ahead`, `scratch` and `ahead_is_good` are the thread's from a post of `start` to its post of `done`. */
@@ -36,7 +38,8 @@ struct loader {
 
 /* Reads a box of a mini-batch, sample by sample. */
 static sunder_status read_box(const struct loader *loader, struct mini_batch batch, const struct loader_feed *feed,
-                              char *out, sunder_error *err) {
+                              char *out, int thread, sunder_error *err) {
+    double *scratch = loader->scratch + thread * dataset_scratch_entries(loader->set);
     struct reader_request request = {feed->field, batch.epoch, .box.rank = feed->box.rank - 1, .dtype = feed->dtype};
     memcpy(request.box.range, feed->box.range + 1, (size_t)request.box.rank * sizeof(struct range));
     const int64_t sample_bytes = box_entries(&request.box) * dtype_size(feed->dtype);
@@ -44,24 +47,26 @@ static sunder_status read_box(const struct loader *loader, struct mini_batch bat
     for (int64_t i = feed->box.range[0].lo; st == SUNDER_OK && i < feed->box.range[0].hi; i++, out += sample_bytes) {
         request.sample = dataset_sample(loader->set, batch.epoch, batch.index * batch.size + i);
         request.out = out;
-        st = dataset_read(loader->set, &request, loader->scratch, err);
+        st = dataset_read(loader->set, &request, scratch, err);
     }
     return st;
 }
 
-/* The same on all threads. A task is `step` indices of one axis, with all of the later axes and one index of each
+/* The same on all threads. A task is a block of one axis, with all of the later axes and one index of each
  * earlier one: a box that is contiguous in `out`, of several small samples or a part of a large one. */
-static sunder_status compute_box(const struct loader *loader, struct mini_batch batch, const struct loader_feed *feed,
-                                 char *out, sunder_error *err) {
+static sunder_status read_box_in_parallel(const struct loader *loader, struct mini_batch batch,
+                                          const struct loader_feed *feed, char *out, sunder_error *err) {
     const struct shape shape = box_shape(&feed->box);
+    const bool whole_samples = dataset_scratch_entries(loader->set) > 0; /* a part costs as much as the whole */
     int axis = shape.rank - 1;
     int64_t inner = 1;
-    while (axis > 0 && inner * shape.dim[axis] <= TASK_ENTRIES)
+    while (axis > 0 && (whole_samples || inner * shape.dim[axis] <= TASK_ENTRIES))
         inner *= shape.dim[axis--];
-    const int64_t step = TASK_ENTRIES / inner, extent = shape.dim[axis], per_row = ceil_div(extent, step);
+    const int64_t fitting = max64(1, TASK_ENTRIES / inner), extent = shape.dim[axis];
+    const int64_t per_row = ceil_div(extent, axis ? fitting : min64(fitting, TASK_SAMPLES));
     const int64_t tasks = shape_entries(&shape) / (inner * extent) * per_row;
     sunder_status st = SUNDER_OK;
-#pragma omp parallel for if (tasks > 1)
+#pragma omp parallel for if (tasks > 1) num_threads(loader->threads)
     for (int64_t task = 0; task < tasks; task++) {
         const struct range block = range_block(extent, per_row, task % per_row);
         struct loader_feed part = *feed;
@@ -73,7 +78,8 @@ static sunder_status compute_box(const struct loader *loader, struct mini_batch 
         }
         const int64_t first = (task / per_row * extent + block.lo) * inner;
         sunder_error cause;
-        if (read_box(loader, batch, &part, out + first * dtype_size(feed->dtype), &cause) != SUNDER_OK) {
+        if (read_box(loader, batch, &part, out + first * dtype_size(feed->dtype), omp_get_thread_num(), &cause) !=
+            SUNDER_OK) {
 #pragma omp critical(sunder_loader)
             st = error_set(err, cause.status, "%s", cause.message);
         }
@@ -82,11 +88,11 @@ static sunder_status compute_box(const struct loader *loader, struct mini_batch 
 }
 
 static sunder_status fill(const struct loader *loader, const struct load *load, sunder_error *err) {
-    const bool computed = loader->set->reader->def->computed;
     sunder_status st = SUNDER_OK;
     for (const struct buffer *b = load->buffers.at; st == SUNDER_OK && b < load->buffers.at + load->count; b++)
         if (box_entries(&b->feed.box))
-            st = (computed ? compute_box : read_box)(loader, load->batch, &b->feed, b->data, err);
+            st = loader->has_thread ? read_box(loader, load->batch, &b->feed, b->data, 0, err)
+                                    : read_box_in_parallel(loader, load->batch, &b->feed, b->data, err);
     return st;
 }
 
@@ -126,9 +132,10 @@ sunder_status loader_create(const struct dataset *set, struct loader **out, sund
     loader->set = set;
     sem_init(&loader->start, 0, 0);
     sem_init(&loader->done, 0, 0);
-    loader->scratch = NEW(double, dataset_scratch_entries(set));
+    loader->threads = set->reader->waits ? 1 : omp_get_max_threads();
+    loader->scratch = NEW(double, loader->threads *dataset_scratch_entries(set));
     sunder_status st = loader->scratch ? SUNDER_OK : error_memory(err);
-    if (st == SUNDER_OK && !set->reader->def->computed)
+    if (st == SUNDER_OK && set->reader->waits)
         st = start_thread(loader, err);
     if (st == SUNDER_OK)
         *out = loader;

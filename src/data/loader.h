@@ -1,4 +1,6 @@
-/* Fills this rank's part of each mini-batch of a data set, and reads the next one ahead. */
+/* Fills this rank's part of each mini-batch of a data set, in one of two ways. Where the reader waits for a disk, a
+ * thread reads the next mini-batch ahead. Data in memory is converted on demand by all OpenMP threads, since an extra
+ * thread on busy cores would hold up the whole team for longer than that takes. */
 #ifndef SUNDER_DATA_LOADER_H
 #define SUNDER_DATA_LOADER_H
 
@@ -18,12 +20,12 @@ struct loader_feed {
 
 struct loader;
 
-/* The loader borrows the data set. */
+/* The loader borrows the data set, and uses as many threads as OpenMP offers now. */
 sunder_status loader_create(const struct dataset *set, struct loader **out, sunder_error *err);
 void loader_free(struct loader *loader);
 
-/* Points out[i] at feeds[i], dense and row-major, until the next call. Mini-batches may come in any order, but in
- * sequence they are read ahead. It allocates only when asked for more than ever before. Call it outside any OpenMP
+/* Points out[i] at feeds[i], dense and row-major, until the next call. Mini-batches may come in any order, but only in
+ * sequence are they read ahead. It allocates only when asked for more than ever before. Call it outside any OpenMP
  * parallel region. */
 sunder_status loader_fetch(struct loader *loader, struct mini_batch batch, const struct loader_feed *feeds, int count,
                            const void **out, sunder_error *err);

@@ -31,6 +31,7 @@ struct reader {
     int64_t count;
     struct shape shape[DATA_FIELDS]; /* of one sample of each wanted field; labels are [classes] */
     bool classes_guessed;            /* from the largest label, so another reader may know of more */
+    bool waits; /* for a disk, so one thread reads ahead. Otherwise all threads read at once, on demand */
 };
 
 /* "This box of this sample", dense and row-major. */
@@ -45,8 +46,8 @@ struct reader_request {
 struct reader_def {
     const char *name;
     const char *fields, *harmless; /* for fields_check, beyond those that every reader has */
-    bool computed;                 /* from the epoch and index alone: many threads fill at once, and none reads ahead */
-    bool takes_transforms;         /* never with `computed` */
+    bool redrawn;                  /* its samples are new in every epoch, so there is nothing to shuffle */
+    bool takes_transforms;
 
     /* Fills in all but `def`. `close`, if there is one, is called even after a failure. */
     sunder_status (*open)(struct reader *reader, const struct reader_setup *setup, sunder_error *err);

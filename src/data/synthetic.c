@@ -78,7 +78,7 @@ const struct reader_def reader_synthetic = {
     .name = "synthetic",
     .fields = "num_samples synth_dimensions synth_response_dimensions",
     .harmless = "data_filedir data_filename label_filename disable_labels disable_responses",
-    .computed = true,
+    .redrawn = true,
     .open = open_synthetic,
     .read = read_synthetic,
 };

@@ -5,6 +5,9 @@
 
 #include "format/number.h"
 
+/* A smaller file is soon all in the page cache. */
+enum { STREAMED_BYTES = 256 << 20 };
+
 struct table *table_create(struct reader *reader, const struct reader_setup *setup) {
     return reader->state = POOL_NEW(setup->pool, struct table, 1);
 }
@@ -32,6 +35,8 @@ sunder_status table_use_array(struct reader *reader, enum data_field field, sund
                          "the labels have shape %s, but a label is one class number; give vectors as responses",
                          shape_text(whole).s);
     table->column[field] = (struct column){&table->array[field], entries, 0, 1};
+
+    reader->waits |= table->array[field].mapped && table->array[field].storage_bytes > STREAMED_BYTES;
 
     struct shape *one = &reader->shape[field];
     *one = SHAPE(entries); /* as in LBANN, only the samples keep their axes */

@@ -1,0 +1,1 @@
+sunder_test(data SOURCES test_data.c USES data)

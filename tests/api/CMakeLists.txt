@@ -1,0 +1,6 @@
+sunder_test(api SOURCES test_api.c LIBRARIES test_outcome OpenMP::OpenMP_C)
+sunder_test(api_mpi SOURCES test_mpi.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
+
+# The tests of the program run it.
+add_executable(sweep ${PROJECT_SOURCE_DIR}/examples/sweep.c)
+target_link_libraries(sweep PRIVATE sunder_api)

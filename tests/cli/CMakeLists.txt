@@ -1,0 +1,5 @@
+sunder_test(cli SOURCES test_cli.c LIBRARIES test_scratch)
+add_dependencies(test_cli sunder sweep)
+set_property(TEST cli PROPERTY ENVIRONMENT ${MPI_TEST_ENVIRONMENT}
+    SUNDER=$<TARGET_FILE:sunder> SUNDER_VERSION=${PROJECT_VERSION} SWEEP=$<TARGET_FILE:sweep>
+    MPIEXEC=${MPIEXEC_EXECUTABLE} CMAKE=${CMAKE_COMMAND} BUILD=${PROJECT_BINARY_DIR})

@@ -1,0 +1,16 @@
+# Helpers, which the tests of the API and of the program use too.
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+add_library(test_scratch STATIC scratch.c)
+target_include_directories(test_scratch PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_scratch PUBLIC sunder_format PkgConfig::JANSSON PkgConfig::CMOCKA)
+add_library(test_outcome STATIC outcome.c)
+target_link_libraries(test_outcome PUBLIC test_scratch sunder_api)
+
+foreach(subject loop run_folder callbacks options)
+    sunder_test(train_${subject} SOURCES test_${subject}.c LIBRARIES test_outcome)
+endforeach()
+
+set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree loader_fetch executable_run)
+list(TRANSFORM wraps PREPEND -Wl,--wrap=)
+sunder_test(train_steps SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps})
+sunder_test(train_steps_on_3 SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps} RANKS 3)

@@ -89,10 +89,12 @@ static sunder_status read_box_in_parallel(const struct loader *loader, struct mi
 
 static sunder_status fill(const struct loader *loader, const struct load *load, sunder_error *err) {
     sunder_status st = SUNDER_OK;
-    for (const struct buffer *b = load->buffers.at; st == SUNDER_OK && b < load->buffers.at + load->count; b++)
+    for (int i = 0; st == SUNDER_OK && i < load->count; i++) {
+        const struct buffer *b = &load->buffers.at[i];
         if (box_entries(&b->feed.box))
             st = loader->has_thread ? read_box(loader, load->batch, &b->feed, b->data, 0, err)
                                     : read_box_in_parallel(loader, load->batch, &b->feed, b->data, err);
+    }
     return st;
 }
 

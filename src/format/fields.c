@@ -29,7 +29,7 @@ sunder_status fields_check(const struct experiment *experiment, const void *mess
         return SUNDER_OK;
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
     const char *owner = strrchr(type->name, '.') + 1;
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != field_after_last(type); field++) {
         if (field_in_oneof(field) || !field_count(message, field) || is_listed(read, field->name))
             continue;
         if (!is_listed(harmless, field->name))

@@ -52,11 +52,13 @@ static sunder_status unwritable(const struct draft *draft, sunder_error *err) {
 }
 
 sunder_status draft_open(struct draft *draft, const char *path, sunder_error *err) {
-    *draft = (struct draft){NULL, mem_format("%s", path), mem_format("%s.%ld.partial", path, (long)getpid())};
-    if (!draft->path || !draft->temporary)
-        return draft_finish(draft, error_memory(err), err);
-    draft->stream = fopen(draft->temporary, "wbe");
-    return draft->stream ? SUNDER_OK : draft_finish(draft, unwritable(draft, err), err);
+    draft->path = mem_format("%s", path);
+    draft->temporary = mem_format("%s.%ld.partial", path, (long)getpid());
+    draft->stream = NULL;
+    sunder_status st = draft->path && draft->temporary ? SUNDER_OK : error_memory(err);
+    if (st == SUNDER_OK && !(draft->stream = fopen(draft->temporary, "wbe")))
+        st = unwritable(draft, err);
+    return st == SUNDER_OK ? st : draft_finish(draft, st, err);
 }
 
 sunder_status draft_write(struct draft *draft, const void *bytes, size_t size, sunder_error *err) {

@@ -30,7 +30,7 @@ static void *quantifier(const ProtobufCMessage *message, const ProtobufCFieldDes
 static char *values(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field) {
     char *at = field_address(message, field);
     if (field_is_repeated(field))
-        memcpy(&at, at, sizeof at);
+        memcpy(&at, field_address(message, field), sizeof at);
     return at;
 }
 
@@ -109,7 +109,7 @@ sunder_status field_text(struct store *store, const ProtobufCFieldDescriptor *fi
 /* No message of the schema has more than one oneof. */
 const ProtobufCFieldDescriptor *message_chosen(const ProtobufCMessage *message) {
     const ProtobufCMessageDescriptor *type = message->descriptor;
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++)
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != field_after_last(type); field++)
         if (field_in_oneof(field))
             return protobuf_c_message_descriptor_get_field(type, *(uint32_t *)quantifier(message, field));
     return NULL;
@@ -139,7 +139,7 @@ static bool settle_map(ProtobufCMessage *message, const ProtobufCFieldDescriptor
 
 bool message_settle_maps(ProtobufCMessage *message) {
     const ProtobufCMessageDescriptor *type = message->descriptor;
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++)
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != field_after_last(type); field++)
         if (is_map(field) && !settle_map(message, field))
             return false;
     return true;
@@ -174,7 +174,7 @@ bool message_merge(struct store *store, ProtobufCMessage *into, const ProtobufCM
         return true;
     }
     const ProtobufCMessageDescriptor *type = from->descriptor;
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++)
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != field_after_last(type); field++)
         if (field_count(from, field) && !merge_field(store, into, from, field))
             return false;
     return message_settle_maps(into);

@@ -49,6 +49,11 @@ union field_value {
     ProtobufCMessage *message;
 };
 
+/* A type without fields has NULL for them, to which not even 0 may be added. */
+static inline const ProtobufCFieldDescriptor *field_after_last(const ProtobufCMessageDescriptor *type) {
+    return type->n_fields ? type->fields + type->n_fields : type->fields;
+}
+
 static inline void *field_address(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field) {
     return (char *)message + field->offset;
 }

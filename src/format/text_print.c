@@ -91,7 +91,7 @@ static void print_fields(FILE *out, const ProtobufCMessage *message, int indent)
         }
         return;
     }
-    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++) {
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != field_after_last(type); field++) {
         const size_t count = field_count(message, field);
         if (count && field->type != PROTOBUF_C_TYPE_MESSAGE)
             print_scalars(out, message, field, indent);

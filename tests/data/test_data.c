@@ -61,11 +61,16 @@ static double *fetch(const struct dataset *set, struct mini_batch batch, struct 
     return values;
 }
 
-static void assert_sample(int64_t position, enum data_field field, const char *shape, const double *expected) {
+#define assert_sample(position, field, shape, ...)                                                                     \
+    check_sample(position, field, shape, __VA_ARGS__, COUNT((__VA_ARGS__)))
+
+static void check_sample(int64_t position, enum data_field field, const char *shape, const double *expected,
+                         int count) {
     assert_string_equal(shape_text(data_shape(data, field)).s, shape);
     double *got =
         fetch(data_set(data, DATA_TRAIN), (struct mini_batch){1, 0, position}, whole_feed(field, DTYPE_F32, 1));
-    for (int64_t i = 0; i < shape_entries(data_shape(data, field)); i++)
+    assert_int_equal(shape_entries(data_shape(data, field)), count);
+    for (int i = 0; i < count; i++)
         assert_near(got[i], expected[i], 1e-7 * fabs(expected[i]) + 1e-12);
     mem_free(got);
 }

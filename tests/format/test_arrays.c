@@ -62,8 +62,10 @@ TEST(every_dtype_is_converted_in_either_byte_order) {
 TEST(fortran_order_is_read_logically) {
     int16_t stored[20][6][5];
     double expected[600];
-    for (int i = 0; i < 600; i++)
-        expected[i] = stored[i % 20][i / 20 % 6][i / 120] = (int16_t)i;
+    for (int i = 0; i < 600; i++) {
+        stored[i % 20][i / 20 % 6][i / 120] = (int16_t)i;
+        expected[i] = i;
+    }
     scratch_npy("a.npy", 1, "'=i2'", "True", "(5L, 6L, 20L)", stored, sizeof stored);
     struct array array;
     assert_ok(npy_open("a.npy", &array, &err), &err);

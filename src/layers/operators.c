@@ -148,8 +148,8 @@ struct value layer_operator(struct layer_call *c) {
     const struct operator_def *def = find_operator(choice.name);
     if (!def)
         return layer_fail(c, "%s is not an entrywise operator", choice.name);
-    const LbannData__ClampOperator *clamp = strcmp(def->name, "Clamp") == 0 ? choice.message : NULL;
-    if (clamp && !(clamp->min <= clamp->max))
+    const LbannData__ClampOperator *clamp = choice.message;
+    if (strcmp(def->name, "Clamp") == 0 && !(clamp->min <= clamp->max))
         return layer_fail(c, "Clamp's min of %g exceeds its max of %g", clamp->min, clamp->max);
     return def->formula ? apply_formula(c, def, choice.message) : apply_select(c, choice.message);
 }

@@ -1,0 +1,1 @@
+sunder_test(optim SOURCES test_optim.c USES optim runtime)

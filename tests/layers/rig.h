@@ -1,0 +1,55 @@
+/* A network made from the text of a model, and run in double on the reference backend. */
+#ifndef SUNDER_TESTS_LAYERS_RIG_H
+#define SUNDER_TESTS_LAYERS_RIG_H
+
+#include "format/experiment.h"
+#include "layers/network.h"
+#include "runtime/runtime.h"
+#include "test.h"
+
+enum { RIG_FIELDS = 3 };
+
+/* The text of weights with the given values. */
+#define VALUES(name, list) "weights { name: '" name "' initializer { value_initializer { values_d: [" list "] } } }"
+
+/* The caller fills the first part and leaves the rest zeroed. */
+struct rig {
+    struct shape dims[RIG_FIELDS];  /* of the data fields a, b and c. Each has an input layer of its name */
+    const double *data[RIG_FIELDS]; /* a mini-batch of each */
+    struct forward_options options; /* by default one sample, one rank, not training */
+    double step;
+
+    sunder_error err;
+    struct notices notices;
+    struct experiment *experiment;
+    struct network *network;
+    struct comm *comm;
+    struct runtime *runtime;
+    struct graph *g;
+    struct forward forward;
+    struct executable *executable;
+};
+
+/* The text stands in `model { }` from line 1 of "test" on. The default optimizer is SGD. */
+sunder_status rig_create(struct rig *rig, const char *format, ...) PRINTF_LIKE(2, 3);
+void rig_free(struct rig *rig);
+
+const struct network_layer *rig_layer(const struct rig *rig, const char *name);
+int rig_weights(const struct rig *rig, const char *name);
+bool rig_noticed(const struct rig *rig, const char *text);
+
+/* Starts a new graph with a forward pass. The first call also gives the weights their first values. */
+void rig_forward(struct rig *rig);
+struct value rig_output(const struct rig *rig, const char *layer);
+
+/* Compiles the graph if that has not been done, runs it, and returns the value, which lasts until the next run. Every
+ * run of one graph must ask for the same value. */
+const double *rig_run(struct rig *rig, struct value v);
+
+/* Compares the gradient of a random weighting of a layer's output, in every input field and every weights object
+ * with an optimizer, with central differences. */
+void rig_check_gradients(struct rig *rig, const char *layer);
+
+void assert_values(const char *what, const double *got, const double *expected, int64_t count, double tolerance);
+
+#endif

@@ -2,6 +2,9 @@
 
 #include <math.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 #include "base/names.h"
 
@@ -74,10 +77,44 @@ INLINE void normal_pair(uint32_t radius_word, uint32_t angle_word, float *x, flo
     *y = radius * 2 * sine * cosine;
 }
 
-FOR_EACH_ISA static void fill_chunk(enum distribution distribution, uint64_t key, uint64_t step, uint64_t chunk,
-                                    float *restrict out) {
-    const struct block first = counter(step, chunk * LANES);
-    uint32_t word[CHUNK];
+#if defined(__x86_64__)
+/* GCC builds each 32 x 32 product from three, as if its factors had 64 bits. Here a word is the low half of a 64-bit
+ * lane, and one vector of even blocks and one of odd blocks run side by side. */
+__attribute__((target("avx2"))) static void philox_lanes_avx2(uint64_t key, struct block first, uint32_t *word) {
+    const __m256i m0 = _mm256_set1_epi64x(0xD2511F53), m1 = _mm256_set1_epi64x(0xCD9E8D57);
+    for (int i = 0; i < LANES; i += 8) {
+        __m256i w[2][4];
+        for (int odd = 0; odd < 2; odd++) {
+            w[odd][0] = _mm256_set1_epi64x(first.w0 + i + odd) + _mm256_set_epi64x(6, 4, 2, 0);
+            w[odd][1] = _mm256_set1_epi64x(first.w1);
+            w[odd][2] = _mm256_set1_epi64x(first.w2);
+            w[odd][3] = _mm256_set1_epi64x(first.w3);
+        }
+        uint32_t k0 = (uint32_t)key, k1 = (uint32_t)(key >> 32);
+#pragma GCC unroll 10
+        for (int round = 0; round < 10; round++, k0 += 0x9E3779B9, k1 += 0xBB67AE85)
+            for (int odd = 0; odd < 2; odd++) {
+                const __m256i p = _mm256_mul_epu32(w[odd][0], m0), q = _mm256_mul_epu32(w[odd][2], m1);
+                w[odd][0] = _mm256_srli_epi64(q, 32) ^ w[odd][1] ^ _mm256_set1_epi64x(k0);
+                w[odd][2] = _mm256_srli_epi64(p, 32) ^ w[odd][3] ^ _mm256_set1_epi64x(k1);
+                w[odd][1] = q;
+                w[odd][3] = p;
+            }
+        for (int j = 0; j < 4; j++)
+            _mm256_storeu_si256((__m256i *)&word[j * LANES + i],
+                                _mm256_blend_epi32(w[0][j], _mm256_slli_epi64(w[1][j], 32), 0xAA));
+    }
+}
+#endif
+
+/* The words of LANES consecutive blocks. */
+INLINE void philox_lanes(uint64_t key, struct block first, uint32_t *word) {
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2")) {
+        philox_lanes_avx2(key, first, word);
+        return;
+    }
+#endif
     for (uint32_t i = 0; i < LANES; i++) {
         const struct block b = philox(key, (struct block){first.w0 + i, first.w1, first.w2, first.w3});
         word[i] = b.w0;
@@ -85,6 +122,12 @@ FOR_EACH_ISA static void fill_chunk(enum distribution distribution, uint64_t key
         word[i + 2 * LANES] = b.w2;
         word[i + 3 * LANES] = b.w3;
     }
+}
+
+FOR_EACH_ISA static void fill_chunk(enum distribution distribution, uint64_t key, uint64_t step, uint64_t chunk,
+                                    float *restrict out) {
+    uint32_t word[CHUNK];
+    philox_lanes(key, counter(step, chunk * LANES), word);
     if (distribution == RANDOM_UNIFORM)
         for (int i = 0; i < CHUNK; i++)
             out[i] = uniform(word[i]);

@@ -62,6 +62,7 @@
     X(truth,           1, "abs(a) > 0", NULL) /* not zero and not NaN */                                               \
     X(rsqrt,           1, "1 / sqrt(a)", "-0.5 * dy * y / a")                                                          \
     X(reciprocal,      1, "1 / a", "select(dy, -dy * square(y), 0)")                                                   \
+    X(guarded_log,     1, "log(a)", "select(dy, dy / a, 0)") /* what is not asked of log 0 is not NaN */               \
     X(safe_divide,     2, "select(isfinite(a / b), a / b, 0)",                                                         \
                           "select(isfinite(a / b), dy / b, 0)", "select(isfinite(a / b), -dy * y / b, 0)")             \
     X(clamp,           3, "min(max(a, b), c)", "select((a > b) * (a < c), dy, 0)")                                     \

@@ -37,5 +37,5 @@ struct value graph_log_probability(struct graph *g, struct value p) {
     const struct node *n = graph_node(g, p);
     if (n->op == &op_softmax)
         return graph_log_softmax(g, n->in[LOGITS], *(const unsigned *)n->params);
-    return MAP(g, "log(p)", p);
+    return MAP(g, "guarded_log(p)", p);
 }

@@ -183,6 +183,7 @@ TEST(stop_gradient_stops_it) {
 TEST(cross_entropy_passes_over_zero_targets) {
     struct rig rig = {.dims = {SHAPE(2), SHAPE(2)}, .data = {(double[]){0, 0.5}, (double[]){0, 1}}};
     assert_ok(create(&rig, "cross_entropy {}", NULL), &rig.err);
+    assert_values("in p", rig_run(&rig, slope(&rig, "a")), (double[]){0, -2}, 2, 1e-15);
     assert_values("in t", rig_run(&rig, slope(&rig, "b")), (double[]){0, M_LN2}, 2, 1e-15);
     rig_free(&rig);
 }

@@ -1,0 +1,31 @@
+/* The CPU backend: fp32 kernels on OpenMP threads, over vector code that is chosen at run time. How work is cut depends
+ * only on shapes and the number of threads, so a run repeats bit for bit. */
+#ifndef SUNDER_BACKEND_CPU_CPU_H
+#define SUNDER_BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+#include "backend/cpu/simd.h"
+
+/* A kernel declines a call by succeeding without setting `run`. */
+typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd, sunder_error *err);
+
+cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool, cpu_prepare_dnnl_conv;
+
+/* Gives the kernel a zeroed plan that mem_free releases. NULL if out of memory. */
+void *cpu_new_plan(struct kernel *kernel, size_t bytes);
+
+/* How many threads are worth waking for this many simple operations. */
+int cpu_threads_for(double operations);
+
+/* Calls work(context, part) for each part, on a thread each if OpenMP grants as many. Subnormal numbers, which some
+ * processors take a hundred times longer over, count as zero meanwhile. */
+void cpu_parallel(int parts, void (*work)(const void *context, int part), const void *context);
+
+/* The usual context: one run of a kernel. */
+struct cpu_job {
+    const void *plan;
+    void *const *data;
+    char *workspace;
+};
+
+#endif

@@ -1,0 +1,200 @@
+/* Plans an expression: orders and merges its loops, shapes its tiles, and gives each term a place. */
+#include "backend/cpu/expr.h"
+#include "base/memory.h"
+
+enum {
+    TILES_BYTES = 16 << 10, /* half of the smallest L1; the rest is for what streams through */
+    TILE_MAX = 512,
+    TILE_MIN = 128,
+    TRANSPOSED_COLS = 32
+};
+
+/* The loops from the innermost outwards, each named by the call's dim that gives its strides. */
+struct nest {
+    int count;
+    int dim[SHAPE_MAX_RANK];
+    int64_t extent[SHAPE_MAX_RANK];
+};
+
+static int n_views(const struct call *call) {
+    return call->n_in + call->n_out;
+}
+
+/* The view whose memory order the loops follow: the last, and so an output if possible, of those with most entries. */
+static const struct view *leading_view(const struct call *call) {
+    const struct view *leader = call->view;
+    int64_t most = 0;
+    for (const struct view *v = call->view; v < call->view + n_views(call); v++) {
+        int64_t entries = 1;
+        for (int d = 0; d < v->box.rank; d++)
+            entries *= v->stride[d] ? view_extent(v, d) : 1;
+        if (entries >= most) {
+            most = entries;
+            leader = v;
+        }
+    }
+    return leader;
+}
+
+static bool continues(const struct call *call, int inner, int64_t inner_extent, int outer) {
+    for (int i = 0; i < n_views(call); i++)
+        if (call->view[i].stride[outer] != call->view[i].stride[inner] * inner_extent)
+            return false;
+    return true;
+}
+
+static struct nest merge_loops(const struct call *call) {
+    const struct view *leader = leading_view(call);
+    int order[SHAPE_MAX_RANK], count = 0;
+    for (int d = leader->box.rank - 1; d >= 0; d--) {
+        if (view_extent(leader, d) == 1)
+            continue;
+        int at = count++;
+        for (; at > 0 && leader->stride[d] && leader->stride[order[at - 1]] > leader->stride[d]; at--)
+            order[at] = order[at - 1];
+        order[at] = d;
+    }
+    struct nest nest = {0};
+    for (int i = 0; i < count; i++) {
+        if (!nest.count || !continues(call, nest.dim[nest.count - 1], nest.extent[nest.count - 1], order[i])) {
+            nest.dim[nest.count] = order[i];
+            nest.extent[nest.count++] = 1;
+        }
+        nest.extent[nest.count - 1] *= view_extent(leader, order[i]);
+    }
+    return nest;
+}
+
+/* If some view is contiguous along an outer loop and not the innermost, that loop becomes the tile's rows. */
+static bool raise_transposed_loop(const struct call *call, struct nest *nest) {
+    for (const struct view *v = call->view; v < call->view + n_views(call); v++)
+        for (int loop = 1; loop < nest->count; loop++)
+            if (v->stride[nest->dim[0]] > 1 && v->stride[nest->dim[loop]] == 1) {
+                const struct nest old = *nest;
+                nest->dim[1] = old.dim[loop];
+                nest->extent[1] = old.extent[loop];
+                nest->dim[loop] = old.dim[1];
+                nest->extent[loop] = old.extent[1];
+                return true;
+            }
+    return false;
+}
+
+static void describe_loops(struct expr_plan *p, const struct nest *nest) {
+    p->whole = (struct tile){nest->count > 1 ? nest->extent[1] : 1, nest->count > 0 ? nest->extent[0] : 1};
+    p->outer.rank = (int)max64(0, nest->count - 2);
+    for (int i = 0; i < n_views(p->call); i++) {
+        const int64_t *stride = p->call->view[i].stride;
+        p->operand[i].tile =
+            (struct strides){nest->count > 1 ? stride[nest->dim[1]] : 0, nest->count > 0 ? stride[nest->dim[0]] : 0};
+        for (int d = 0; d < p->outer.rank; d++) {
+            p->outer.dim[d] = nest->extent[nest->count - 1 - d];
+            p->operand[i].outer[d] = stride[nest->dim[nest->count - 1 - d]];
+        }
+    }
+}
+
+static int arity_of(const struct term *term) {
+    return term->kind == TERM_APPLY ? scalar_table[term->scalar].arity : 0;
+}
+
+/* Loads and numbers keep their slots, whose contents may serve the next tile too; the others' are reused. Returns how
+ * many there are. */
+static int assign_slots(struct expr_plan *p) {
+    const struct expr *expr = p->call->params;
+    int last_use[EXPR_MAX_TERMS] = {0}, spare[EXPR_MAX_TERMS], n_spare = 0, n_slots = 0;
+    for (int t = 0; t < expr->n_terms; t++)
+        for (int i = 0; i < arity_of(&expr->term[t]); i++)
+            last_use[expr->term[t].arg[i]] = t;
+    for (int i = 0; i < p->call->n_out; i++)
+        last_use[expr->result[i].term] = expr->n_terms;
+    for (int t = 0; t < expr->n_terms; t++) {
+        const struct term *term = &expr->term[t];
+        if (term->kind == TERM_LOAD)
+            p->operand[term->arg[0]].last_read = last_use[t];
+        for (int i = 0; i < arity_of(term); i++)
+            if (last_use[term->arg[i]] == t && expr->term[term->arg[i]].kind == TERM_APPLY) {
+                spare[n_spare++] = p->step[term->arg[i]].slot;
+                last_use[term->arg[i]] = -1;
+            }
+        const bool reuse = term->kind == TERM_APPLY && n_spare > 0;
+        p->step[t] = (struct expr_step){term->kind == TERM_APPLY ? p->simd->scalar(term->scalar) : NULL,
+                                        reuse ? spare[--n_spare] : n_slots++, -1};
+    }
+    return n_slots;
+}
+
+static void shape_tiles(struct expr_plan *p, int n_slots, bool transposed) {
+    int64_t floats = TILE_MAX;
+    while (floats > TILE_MIN && floats * n_slots * (int64_t)sizeof(float) > TILES_BYTES)
+        floats /= 2;
+    p->tile.cols = min64(p->whole.cols, transposed ? TRANSPOSED_COLS : floats);
+    p->tile.rows = min64(p->whole.rows, floats / p->tile.cols);
+    p->tiles_per_band = ceil_div(p->whole.cols, p->tile.cols);
+    p->bands = shape_entries(&p->outer) * ceil_div(p->whole.rows, p->tile.rows);
+    p->slot_floats = round_up(p->tile.rows * p->tile.cols, MEM_ALIGNMENT / sizeof(float));
+    p->totals_offset = n_slots * p->slot_floats * (int64_t)sizeof(float);
+    for (int i = 0; i < n_views(p->call); i++) {
+        struct expr_operand *o = &p->operand[i];
+        o->dense = p->call->view[i].dtype == DTYPE_F32 && (o->tile.col == 1 || p->whole.cols == 1) &&
+                   (p->tile.rows == 1 || (o->tile.row == p->whole.cols && p->tiles_per_band == 1));
+    }
+}
+
+/* Whether a reduction's totals differ from band to band. */
+static bool apart_by_bands(const struct expr_plan *p, const struct expr_operand *o) {
+    bool apart = o->tile.row != 0 || p->whole.rows == 1;
+    for (int d = 0; d < p->outer.rank; d++)
+        apart &= o->outer[d] != 0;
+    return apart;
+}
+
+static void plan_results(struct expr_plan *p) {
+    const struct call *call = p->call;
+    const struct expr *expr = call->params;
+    const int64_t entries = box_entries(&call->view->box);
+    p->threads = cpu_threads_for((double)entries * (expr->n_terms + call->n_out));
+    p->by_bands = p->bands >= 4 * (int64_t)p->threads;
+    int64_t totals = 0;
+    for (int i = 0; i < call->n_out; i++) {
+        const struct view *view = &call->view[call->n_in + i];
+        struct expr_operand *o = &p->operand[call->n_in + i];
+        if (expr->result[i].combine == COMBINE_NONE) {
+            if (o->dense && expr->term[expr->result[i].term].kind == TERM_APPLY)
+                p->step[expr->result[i].term].output = call->n_in + i;
+            continue;
+        }
+        o->span = 1;
+        for (int d = 0; d < view->box.rank; d++)
+            o->span += (view_extent(view, d) - 1) * view->stride[d];
+        o->totals = totals;
+        o->shared = p->by_bands && apart_by_bands(p, o);
+        totals += o->span;
+        p->reduces = true;
+        if (!o->shared) /* merging each thread's totals must not outweigh the work */
+            p->threads = (int)min64(p->threads, max64(1, entries / o->span / 2));
+    }
+    p->thread_bytes = round_up(p->totals_offset + totals * (int64_t)sizeof(double), MEM_ALIGNMENT);
+}
+
+sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
+    const struct call *call = kernel->call;
+    const struct expr *expr = call->params;
+    const size_t head = sizeof(struct expr_plan) + (size_t)n_views(call) * sizeof(struct expr_operand);
+    struct expr_plan *p = cpu_new_plan(kernel, head + (size_t)expr->n_terms * sizeof(struct expr_step));
+    if (!p)
+        return error_memory(err);
+    p->call = call;
+    p->simd = simd->tiles;
+    p->step = (struct expr_step *)&p->operand[n_views(call)];
+
+    struct nest nest = merge_loops(call);
+    const bool transposed = raise_transposed_loop(call, &nest);
+    describe_loops(p, &nest);
+    shape_tiles(p, assign_slots(p), transposed);
+    plan_results(p);
+    kernel->name = "cpu:expr";
+    kernel->workspace = p->threads * p->thread_bytes;
+    kernel->run = cpu_run_expr;
+    return SUNDER_OK;
+}

@@ -1,0 +1,197 @@
+/* Runs a planned expression. */
+#include <math.h>
+
+#include "backend/cpu/expr.h"
+
+/* What a slot holds of an input, so that a broadcast one is not fetched again for the next tile. */
+struct fetched {
+    int64_t offset;
+    struct tile tile;
+};
+
+/* One thread's progress. */
+struct walker {
+    const struct expr_plan *plan;
+    const struct expr *expr;
+    void *const *data;
+    char *workspace, *own;
+    struct tile tile;
+    int64_t offset[2 * EXPR_MAX_TERMS]; /* of the present tile in each view */
+    struct fetched fetched[EXPR_MAX_TERMS];
+    const float *value[EXPR_MAX_TERMS];
+    int output[EXPR_MAX_TERMS]; /* as in the plan, unless that would overwrite an input too soon */
+};
+
+static float *slot_of(const struct walker *w, int term) {
+    return (float *)w->own + w->plan->step[term].slot * w->plan->slot_floats;
+}
+
+static double *totals_of(const struct expr_plan *p, char *workspace, const struct expr_operand *o, int thread) {
+    return (double *)(workspace + (o->shared ? 0 : thread * p->thread_bytes) + p->totals_offset) + o->totals;
+}
+
+static const float *load(struct walker *w, int term, int input) {
+    const struct expr_operand *o = &w->plan->operand[input];
+    const enum dtype dtype = w->plan->call->view[input].dtype;
+    const int64_t offset = w->offset[input];
+    if (o->dense)
+        return (const float *)w->data[input] + offset;
+    float *slot = slot_of(w, term);
+    struct fetched *last = &w->fetched[input];
+    if (last->offset == offset && last->tile.cols == w->tile.cols && last->tile.rows >= w->tile.rows)
+        return slot;
+    *last = (struct fetched){offset, w->tile};
+    if (dtype == DTYPE_F32)
+        w->plan->simd->gather(w->tile, slot, (const float *)w->data[input] + offset, o->tile);
+    else
+        for (int64_t r = 0; r < w->tile.rows; r++)
+            for (int64_t c = 0; c < w->tile.cols; c++)
+                slot[r * w->tile.cols + c] =
+                    (float)dtype_load(dtype, w->data[input], offset + r * o->tile.row + c * o->tile.col);
+    return slot;
+}
+
+static void compute_tile(struct walker *w) {
+    const int64_t count = w->tile.rows * w->tile.cols;
+    for (int t = 0; t < w->expr->n_terms; t++) {
+        const struct term *term = &w->expr->term[t];
+        if (term->kind == TERM_LOAD) {
+            w->value[t] = load(w, t, term->arg[0]);
+        } else if (term->kind == TERM_APPLY) {
+            const int output = w->output[t];
+            float *y = output < 0 ? slot_of(w, t) : (float *)w->data[output] + w->offset[output];
+            w->plan->step[t].loop(count, y, w->value[term->arg[0]], w->value[term->arg[1]], w->value[term->arg[2]]);
+            w->value[t] = y;
+        }
+    }
+}
+
+/* A result that is an input itself, lying in memory that another result replaces, must be copied aside first. */
+static void keep_bare_inputs(struct walker *w) {
+    for (int i = 0; i < w->plan->call->n_out; i++) {
+        const int t = w->expr->result[i].term;
+        if (w->expr->term[t].kind == TERM_LOAD && w->value[t] != slot_of(w, t)) {
+            w->plan->simd->gather(w->tile, slot_of(w, t), w->value[t], (struct strides){w->tile.cols, 1});
+            w->value[t] = slot_of(w, t);
+        }
+    }
+}
+
+static void finish_tile(struct walker *w, int thread, bool stores_several) {
+    const struct expr_plan *p = w->plan;
+    if (stores_several)
+        keep_bare_inputs(w);
+    for (int i = 0; i < p->call->n_out; i++) {
+        const int output = p->call->n_in + i;
+        const struct expr_operand *o = &p->operand[output];
+        const struct expr_result *result = &w->expr->result[i];
+        if (result->combine != COMBINE_NONE)
+            p->simd->reduce(w->tile, w->value[result->term], totals_of(p, w->workspace, o, thread) + w->offset[output],
+                            o->tile, result->combine);
+        else if (w->output[result->term] != output)
+            p->simd->scatter(o->dense ? (struct tile){1, w->tile.rows * w->tile.cols} : w->tile, w->value[result->term],
+                             (float *)w->data[output] + w->offset[output], o->dense ? (struct strides){0, 1} : o->tile);
+    }
+}
+
+static void begin(struct walker *w) {
+    const struct expr_plan *p = w->plan;
+    for (int i = 0; i < p->call->n_in; i++)
+        w->fetched[i].offset = -1;
+    for (int t = 0; t < w->expr->n_terms; t++) {
+        const float number = (float)w->expr->term[t].number;
+        w->value[t] = slot_of(w, t);
+        if (w->expr->term[t].kind == TERM_NUMBER)
+            p->simd->gather((struct tile){1, p->slot_floats}, slot_of(w, t), &number, (struct strides){0, 0});
+        w->output[t] = p->step[t].output;
+        for (int i = 0; i < p->call->n_in && w->output[t] >= 0; i++)
+            if (w->data[i] == w->data[w->output[t]] && p->operand[i].last_read > t)
+                w->output[t] = -1;
+    }
+}
+
+/* Points the offsets at a tile from scratch, and returns its first row. */
+static int64_t seek(struct walker *w, int64_t band, int64_t col) {
+    const struct expr_plan *p = w->plan;
+    const int64_t bands_per_sheet = ceil_div(p->whole.rows, p->tile.rows), row = band % bands_per_sheet * p->tile.rows;
+    const int views = p->call->n_in + p->call->n_out;
+    for (int i = 0; i < views; i++)
+        w->offset[i] = row * p->operand[i].tile.row + col * p->operand[i].tile.col;
+    int64_t sheet = band / bands_per_sheet;
+    for (int d = p->outer.rank - 1; d >= 0; sheet /= p->outer.dim[d--])
+        for (int i = 0; i < views; i++)
+            w->offset[i] += sheet % p->outer.dim[d] * p->operand[i].outer[d];
+    return row;
+}
+
+static void walk(const void *context, int thread) {
+    const struct cpu_job *job = context;
+    const struct expr_plan *p = job->plan;
+    const int views = p->call->n_in + p->call->n_out;
+    struct walker w;
+    w.plan = p;
+    w.expr = p->call->params;
+    w.data = job->data;
+    w.workspace = job->workspace;
+    w.own = job->workspace + thread * p->thread_bytes;
+    begin(&w);
+
+    const int64_t grain = p->by_bands ? p->tiles_per_band : 1;
+    const struct range mine = range_block(p->bands * p->tiles_per_band / grain, p->threads, thread);
+    int64_t band = mine.lo * grain / p->tiles_per_band, col = mine.lo * grain % p->tiles_per_band * p->tile.cols;
+    int64_t row = seek(&w, band, col);
+    for (int64_t left = range_length(mine) * grain; left > 0; left--) {
+        w.tile = (struct tile){min64(p->tile.rows, p->whole.rows - row), min64(p->tile.cols, p->whole.cols - col)};
+        compute_tile(&w);
+        finish_tile(&w, thread, p->call->n_out > 1);
+
+        const bool band_ends = col + p->tile.cols >= p->whole.cols;
+        const struct tile move = band_ends ? (struct tile){p->tile.rows, -col} : (struct tile){0, p->tile.cols};
+        band += band_ends;
+        row += move.rows;
+        col += move.cols;
+        if (row >= p->whole.rows)
+            row = seek(&w, band, col);
+        else
+            for (int i = 0; i < views; i++)
+                w.offset[i] += move.rows * p->operand[i].tile.row + move.cols * p->operand[i].tile.col;
+    }
+}
+
+/* Before the walk the totals get their starting values. After it the threads' are combined, in order, and stored. */
+static void tend_totals(const struct cpu_job *job, bool after) {
+    const struct expr_plan *p = job->plan;
+    for (int i = 0; i < p->call->n_out; i++) {
+        const struct expr_operand *o = &p->operand[p->call->n_in + i];
+        const enum combiner combiner = ((const struct expr *)p->call->params)->result[i].combine;
+        const double identity = combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
+        double *first = totals_of(p, job->workspace, o, 0);
+        for (int thread = after; thread < (o->shared ? 1 : p->threads); thread++) {
+            double *totals = totals_of(p, job->workspace, o, thread);
+            if (!after)
+                for (int64_t j = 0; j < o->span; j++)
+                    totals[j] = identity;
+            else if (combiner == COMBINE_SUM)
+                for (int64_t j = 0; j < o->span; j++)
+                    first[j] += totals[j];
+            else
+                for (int64_t j = 0; j < o->span; j++)
+                    first[j] = scalar_table[combiner == COMBINE_MAX ? SCALAR_max : SCALAR_min].evaluate(first[j],
+                                                                                                        totals[j], 0);
+        }
+        for (int64_t j = 0; after && j < o->span; j++)
+            ((float *)job->data[p->call->n_in + i])[j] = (float)first[j];
+    }
+}
+
+sunder_status cpu_run_expr(const struct kernel *kernel, void *const *data, void *workspace, sunder_error *err) {
+    (void)err;
+    const struct expr_plan *p = kernel->plan;
+    const struct cpu_job job = {p, data, workspace};
+    if (p->reduces)
+        tend_totals(&job, false);
+    cpu_parallel(p->threads, walk, &job);
+    if (p->reduces)
+        tend_totals(&job, true);
+    return SUNDER_OK;
+}

@@ -1,0 +1,110 @@
+/* The register kernel of every product, and the packing of its operands. */
+#include "backend/cpu/simd/vector.h"
+
+enum { VECTORS = LANES == 16 ? 4 : 2, PANEL = VECTORS * LANES }; /* 24 of 32 registers, or 12 of 16, hold sums */
+
+static void pack_contiguous(float *to, const float *from, struct axis_map k, struct range depth, int64_t cols,
+                            int64_t width, int64_t padded) {
+    const int64_t length = range_length(depth);
+    for (int64_t i = 0; i < length; i++) {
+        const float *line = from + axis_offset(k, depth.lo + i);
+        for (int64_t j = 0; j < padded; j += width) {
+            const int64_t wide = min64(width, padded - j);
+            float *row = to + j * length + i * wide;
+            for (int64_t c = 0; c < wide; c += LANES)
+                vec_store_upto(row + c, vec_load_upto(line + j + c, max64(0, cols - j - c)), wide - c);
+        }
+    }
+}
+
+/* One panel. Columns that are contiguous along k are transposed four at a time. */
+static void pack_panel(float *to, const float *from, struct axis_map k, struct range depth, struct axis_map j,
+                       struct range cols, int64_t wide) {
+    const int64_t length = range_length(depth), count = range_length(cols);
+    const bool transposed = !k.offset && k.stride == 1;
+    const int64_t quick_cols = transposed ? count / 4 * 4 : 0, quick_depth = length / 4 * 4;
+    for (int64_t c = 0; c < quick_cols; c += 4) {
+        const float *lines[4];
+        for (int q = 0; q < 4; q++)
+            lines[q] = from + axis_offset(j, cols.lo + c + q) + depth.lo;
+        for (int64_t i = 0; i < quick_depth; i += 4)
+            transpose_4x4(to + i * wide + c, wide, lines, i);
+    }
+    for (int64_t c = 0; c < wide; c++) {
+        const float *line = c < count ? from + axis_offset(j, cols.lo + c) : NULL;
+        for (int64_t i = c < quick_cols ? quick_depth : 0; i < length; i++)
+            to[i * wide + c] = line ? line[axis_offset(k, depth.lo + i)] : 0;
+    }
+}
+
+static void pack(float *to, const float *from, struct axis_map k, struct range depth, struct axis_map j,
+                 struct range cols, int64_t width, int64_t grain) {
+    const int64_t padded = round_up(range_length(cols), grain);
+    if (!j.offset && j.stride == 1) {
+        pack_contiguous(to, from + cols.lo, k, depth, range_length(cols), width, padded);
+        return;
+    }
+    for (int64_t c = 0; c < padded; c += width)
+        pack_panel(to + c * range_length(depth), from, k, depth, j,
+                   (struct range){cols.lo + c, min64(cols.hi, cols.lo + c + width)}, min64(width, padded - c));
+}
+
+/* `vectors` is a constant wherever this is inlined, so the sums stay in registers. */
+INLINE void multiply_panel(const struct product *p, int64_t first, int vectors) {
+    vec sum[PRODUCT_ROWS][VECTORS];
+    const float *a[PRODUCT_ROWS], *b = p->b + first * p->depth;
+    UNROLL
+    for (int r = 0; r < PRODUCT_ROWS; r++) {
+        a[r] = p->a[r];
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            sum[r][v] = (vec){0};
+            __builtin_prefetch(p->c[r] + first + v * LANES, 1);
+        }
+    }
+    const int64_t step = p->a_step;
+    const float *end = b + p->depth * vectors * LANES;
+#pragma GCC unroll 4
+    for (int64_t at = 0; b < end; at += step, b += vectors * LANES) {
+        vec column[VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            column[v] = vec_load(b + v * LANES);
+        UNROLL
+        for (int r = 0; r < PRODUCT_ROWS; r++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sum[r][v] += a[r][at] * column[v];
+        }
+    }
+    const int64_t rows = p->rows, cols = p->cols - first;
+    const bool accumulate = p->accumulate;
+    UNROLL
+    for (int r = 0; r < PRODUCT_ROWS; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const int64_t left = v + 1 < vectors ? LANES : cols - v * LANES;
+            float *c = p->c[r] + first + v * LANES;
+            if (r < rows)
+                vec_store_upto(c, accumulate ? sum[r][v] + vec_load_upto(c, left) : sum[r][v], left);
+        }
+    }
+}
+
+static void multiply(const struct product *p) {
+    for (int64_t first = 0; first < p->cols; first += PANEL) {
+        const int64_t vectors = ceil_div(p->cols - first, LANES);
+        if (vectors >= VECTORS)
+            multiply_panel(p, first, VECTORS);
+        else if (vectors == 1)
+            multiply_panel(p, first, 1);
+#if SIMD_LANES == 16
+        else if (vectors == 2)
+            multiply_panel(p, first, 2);
+        else
+            multiply_panel(p, first, 3);
+#endif
+    }
+}
+
+const struct simd_products FOR_THIS_SET(simd_products_) = {LANES, PANEL, pack, multiply};

@@ -1,0 +1,7 @@
+#include "backend/cpu/simd/vector.h"
+
+#define TEXT_(name) #name
+#define TEXT(name) TEXT_(name)
+
+const struct simd FOR_THIS_SET(simd_) = {TEXT(SIMD_NAME), &FOR_THIS_SET(simd_tiles_), &FOR_THIS_SET(simd_products_),
+                                         &FOR_THIS_SET(simd_pools_)};

@@ -1,0 +1,168 @@
+/* The scalar table's primitives as loops over a tile, and the ways into and out of tiles. */
+#include "backend/cpu/simd/vector.h"
+
+#include <sleef.h>
+#include <tgmath.h>
+
+#if SIMD_LANES == 16
+#define SLEEF(name) Sleef_##name##f16_u10avx512f
+#elif SIMD_LANES == 8
+#define SLEEF(name) Sleef_##name##f8_u10avx2
+#else
+#define SLEEF(name) Sleef_##name##f4_u10
+#endif
+
+/* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
+#define FROM_SLEEF(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
+
+#define X(name, arity, value, ...)                                                                                     \
+    static void loop_##name(int64_t n, float *y, const float *as, const float *bs, const float *cs) {                  \
+        _Pragma("GCC unroll 4") _Pragma("GCC ivdep") for (int64_t i = 0; i < n; i++) {                                 \
+            const float a = as[i], b = bs[i], c = cs[i];                                                               \
+            (void)b, (void)c;                                                                                          \
+            y[i] = (float)(value);                                                                                     \
+        }                                                                                                              \
+    }
+SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test for NaN */
+#undef X
+
+#define X(name)                                                                                                        \
+    static void sleef_##name(int64_t n, float *y, const float *a, const float *b, const float *c) {                    \
+        (void)b, (void)c;                                                                                              \
+        for (int64_t i = 0; i < n; i += LANES)                                                                         \
+            vec_store_upto(y + i, SLEEF(name)(vec_load_upto(a + i, n - i)), n - i);                                    \
+    }
+FROM_SLEEF(X)
+#undef X
+
+static simd_scalar *scalar(enum scalar f) {
+#define FAST(name) [SCALAR_##name] = sleef_##name,
+#define PLAIN(name, ...) [SCALAR_##name] = loop_##name,
+    static simd_scalar *const fast[SCALAR_COUNT] = {FROM_SLEEF(FAST)};
+    static simd_scalar *const plain[SCALAR_COUNT] = {SCALAR_PRIMITIVES(PLAIN)};
+    return fast[f] ? fast[f] : plain[f];
+}
+
+INLINE void copy_row(float *to, const float *from, int64_t n) {
+    for (int64_t i = 0; i < n; i += LANES)
+        vec_store_upto(to + i, vec_load_upto(from + i, n - i), n - i);
+}
+
+static void gather_transposed(struct tile t, float *to, const float *from, int64_t stride) {
+    const int64_t rows = t.rows / 4 * 4, cols = t.cols / 4 * 4;
+    for (int64_t c = 0; c < cols; c += 4) {
+        const float *const lines[4] = {from + c * stride, from + (c + 1) * stride, from + (c + 2) * stride,
+                                       from + (c + 3) * stride};
+        for (int64_t r = 0; r < rows; r += 4)
+            transpose_4x4(to + r * t.cols + c, t.cols, lines, r);
+    }
+    for (int64_t c = 0; c < t.cols; c++)
+        for (int64_t r = c < cols ? rows : 0; r < t.rows; r++)
+            to[r * t.cols + c] = from[c * stride + r];
+}
+
+static void gather(struct tile t, float *to, const float *from, struct strides s) {
+    if (s.row == 1 && s.col > 1) {
+        gather_transposed(t, to, from, s.col);
+        return;
+    }
+    for (int64_t r = 0; r < t.rows; r++, to += t.cols, from += s.row) {
+        if (s.col == 1)
+            copy_row(to, from, t.cols);
+        else if (s.col == 0)
+            for (int64_t c = 0; c < t.cols; c += LANES)
+                vec_store_upto(to + c, vec_splat(*from), t.cols - c);
+        else
+            for (int64_t c = 0; c < t.cols; c++)
+                to[c] = from[c * s.col];
+    }
+}
+
+static void scatter(struct tile t, const float *from, float *to, struct strides s) {
+    for (int64_t r = 0; r < t.rows; r++, from += t.cols, to += s.row) {
+        if (s.col == 1)
+            copy_row(to, from, t.cols);
+        else
+            for (int64_t c = 0; c < t.cols; c++)
+                to[c * s.col] = from[c];
+    }
+}
+
+enum { STRIP = 2 * LANES }; /* as doubles, four vectors: enough independent sums to hide an addition's latency */
+
+static double sum_row(const float *x, int64_t n) {
+    double lane[STRIP] = {0}, sum = 0;
+    const int64_t whole = n / STRIP * STRIP;
+    for (int64_t i = 0; i < whole; i += STRIP)
+        for (int j = 0; j < STRIP; j++)
+            lane[j] += x[i + j];
+    for (int width = STRIP / 2; whole && width > 0; width /= 2)
+        for (int j = 0; j < width; j++)
+            lane[j] += lane[j + width];
+    for (int64_t i = whole; i < n; i++)
+        sum += x[i];
+    return sum + lane[0];
+}
+
+static void sum_columns(struct tile t, const float *x, double *restrict totals) {
+    int64_t c = 0;
+    for (; c + STRIP <= t.cols; c += STRIP) {
+        double lane[STRIP];
+        memcpy(lane, totals + c, sizeof lane);
+        for (int64_t r = 0; r < t.rows; r++)
+            for (int j = 0; j < STRIP; j++)
+                lane[j] += x[r * t.cols + c + j];
+        memcpy(totals + c, lane, sizeof lane);
+    }
+    for (; c < t.cols; c++) {
+        double even = 0, odd = t.rows % 2 ? x[(t.rows - 1) * t.cols + c] : 0;
+        for (int64_t r = 0; r + 1 < t.rows; r += 2) {
+            even += x[r * t.cols + c];
+            odd += x[(r + 1) * t.cols + c];
+        }
+        totals[c] += even + odd;
+    }
+}
+
+/* NaN wins, as in the scalar table. */
+INLINE double combine(enum combiner combiner, double total, double x) {
+    if (combiner == COMBINE_SUM)
+        return total + x;
+    return (combiner == COMBINE_MAX ? x > total : x < total) || isnan(x) ? x : total;
+}
+
+static double max_row(const float *x, int64_t n, double top) {
+    const int64_t whole = n / LANES * LANES;
+    if (whole) {
+        vec lane = vec_load(x);
+        for (int64_t i = LANES; i < whole; i += LANES) {
+            const vec v = vec_load(x + i);
+            lane = vec_select((v > lane) | (v != v), v, lane); /* NOLINT(misc-redundant-expression): NaN */
+        }
+        for (int j = 0; j < LANES; j++)
+            top = combine(COMBINE_MAX, top, lane[j]);
+    }
+    for (int64_t i = whole; i < n; i++)
+        top = combine(COMBINE_MAX, top, x[i]);
+    return top;
+}
+
+static void reduce(struct tile t, const float *from, double *totals, struct strides s, enum combiner combiner) {
+    if (s.row == 0 && s.col == 0)
+        t = (struct tile){1, t.rows * t.cols};
+    if (combiner == COMBINE_SUM && s.row == 0 && s.col == 1) {
+        sum_columns(t, from, totals);
+        return;
+    }
+    for (int64_t r = 0; r < t.rows; r++, from += t.cols, totals += s.row) {
+        if (s.col == 0 && combiner == COMBINE_SUM)
+            *totals += sum_row(from, t.cols);
+        else if (s.col == 0 && combiner == COMBINE_MAX)
+            *totals = max_row(from, t.cols, *totals);
+        else
+            for (int64_t c = 0; c < t.cols; c++)
+                totals[c * s.col] = combine(combiner, totals[c * s.col], from[c]);
+    }
+}
+
+const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, gather, scatter, reduce};

@@ -1,0 +1,123 @@
+/* Vectors as wide as this build's instruction set, in the compiler's generic notation. The build defines SIMD_NAME and
+ * SIMD_LANES. */
+#ifndef SUNDER_BACKEND_CPU_SIMD_VECTOR_H
+#define SUNDER_BACKEND_CPU_SIMD_VECTOR_H
+
+#include <string.h>
+
+#include "backend/cpu/simd.h"
+
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+#define FOR_THIS_SET(prefix) PASTE(prefix, SIMD_NAME)
+
+extern const struct simd_tiles FOR_THIS_SET(simd_tiles_);
+extern const struct simd_products FOR_THIS_SET(simd_products_);
+extern const struct simd_pools FOR_THIS_SET(simd_pools_);
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+enum { LANES = SIMD_LANES };
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* a comparison gives -1 or 0 in each lane */
+
+INLINE vec vec_load(const void *from) {
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void vec_store(void *to, vec v) {
+    memcpy(to, &v, sizeof v);
+}
+
+INLINE vec vec_splat(float x) {
+    return x - (vec){0};
+}
+
+INLINE vec vec_select(ivec mask, vec yes, vec no) {
+    return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+}
+
+/* The first `count` lanes only; the others load as zeros. */
+#if defined(__AVX512F__) && SIMD_LANES == 16
+#include <immintrin.h>
+
+INLINE vec vec_load_part(const void *from, int64_t count) {
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+}
+
+INLINE void vec_store_part(void *to, vec v, int64_t count) {
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), v);
+}
+#elif defined(__AVX2__) && SIMD_LANES == 8
+#include <immintrin.h>
+
+INLINE vec vec_load_part(const void *from, int64_t count) {
+    return _mm256_maskload_ps(from, (__m256i)((ivec){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+}
+
+/* In halves and quarters, because AMD's processors take some forty cycles over a masked store. */
+INLINE void vec_store_part(void *to, vec v, int64_t count) {
+    float *at = to;
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (count == LANES) {
+        vec_store(to, v);
+        return;
+    }
+    if (count & 4) {
+        _mm_storeu_ps(at, rest);
+        rest = _mm256_extractf128_ps(v, 1);
+        at += 4;
+    }
+    if (count & 2) {
+        _mm_storeu_si64(at, _mm_castps_si128(rest));
+        rest = _mm_movehl_ps(rest, rest);
+        at += 2;
+    }
+    if (count & 1)
+        _mm_store_ss(at, rest);
+}
+#else
+INLINE vec vec_load_part(const void *from, int64_t count) {
+    vec v = {0};
+    memcpy(&v, from, (size_t)count * sizeof(float));
+    return v;
+}
+
+INLINE void vec_store_part(void *to, vec v, int64_t count) {
+    memcpy(to, &v, (size_t)count * sizeof(float));
+}
+#endif
+
+/* A whole vector, or what is left if that is less. */
+INLINE vec vec_load_upto(const void *from, int64_t left) {
+    return left >= LANES ? vec_load(from) : vec_load_part(from, left);
+}
+
+INLINE void vec_store_upto(void *to, vec v, int64_t left) {
+    if (left >= LANES)
+        vec_store(to, v);
+    else
+        vec_store_part(to, v, left);
+}
+
+/* to[i][j] = from[j][i] for i, j < 4. */
+INLINE void transpose_4x4(float *to, int64_t to_stride, const float *const *from, int64_t column) {
+    typedef float quad __attribute__((vector_size(16)));
+    quad r[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        memcpy(&r[i], from[i] + column, sizeof r[i]);
+    const quad a = {r[0][0], r[1][0], r[0][1], r[1][1]}, b = {r[2][0], r[3][0], r[2][1], r[3][1]};
+    const quad c = {r[0][2], r[1][2], r[0][3], r[1][3]}, d = {r[2][2], r[3][2], r[2][3], r[3][3]};
+    const quad t[4] = {
+        {a[0], a[1], b[0], b[1]}, {a[2], a[3], b[2], b[3]}, {c[0], c[1], d[0], d[1]}, {c[2], c[3], d[2], d[3]}};
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        memcpy(to + i * to_stride, &t[i], sizeof t[i]);
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* Every case with each of its roles split over 2, 3 and 4 ranks, and each pair over 2 x 2, against one rank. */
+#include <stdio.h>
+
+#include "ops/harness.h"
+#include "ranks.h"
+
+enum { RANKS = 4 };
+
+static struct comm *group[RANKS + 1]; /* by size: the first so many ranks, and the rest */
+static int rank;
+
+static unsigned roles_of(const struct op_case *c) {
+    unsigned roles = 0;
+    for (int i = 0; i < case_inputs(c); i++) {
+        const struct tensor_type type = case_input_type(c, i, DTYPE_F64);
+        for (int d = 0; d < type.shape.rank; d++)
+            roles |= 1U << type.role[d];
+    }
+    return roles;
+}
+
+static void check_layout(const struct op_case *c, const struct outcome *expected, enum role a, int parts_a, enum role b,
+                         int parts_b) {
+    const int ranks = parts_a * parts_b;
+    if (rank >= ranks)
+        return;
+    struct setting setting = {group[ranks], .backend = "cpu"};
+    setting.layout.parts[b] = parts_b;
+    setting.layout.parts[a] = parts_a;
+    char how[64];
+    snprintf(how, sizeof how, "role %d in %d parts, role %d in %d", a, parts_a, b, parts_b);
+    for (setting.dtype = DTYPE_F32; setting.dtype <= (ranks == 3 ? DTYPE_F64 : DTYPE_F32); setting.dtype++) {
+        struct outcome got = case_run(c, &setting);
+        expect_same(c, how, &got, expected, setting.dtype);
+        outcome_free(&got);
+    }
+}
+
+static void check_splits(const struct op_case *c) {
+    if (c->error)
+        return;
+    struct outcome expected = case_run(c, &(struct setting){group[1], .backend = "ref", DTYPE_F64});
+    const unsigned roles = roles_of(c);
+    for (enum role a = ROLE_SAMPLE; a < ROLE_COUNT; a++) {
+        if (!(roles & 1U << a))
+            continue;
+        for (int parts = 2; parts <= RANKS; parts++)
+            check_layout(c, &expected, a, parts, ROLE_NONE, 1);
+        for (enum role b = a + 1; b < ROLE_COUNT; b++)
+            if (roles & 1U << b)
+                check_layout(c, &expected, a, 2, b, 2);
+    }
+    outcome_free(&expected);
+}
+
+static void any_split_gives_the_same_answer(void **state) {
+    struct comm *world = *state;
+    sunder_error err;
+    rank = comm_rank(world);
+    for (int size = 1; size <= RANKS; size++)
+        assert_ok(comm_split(world, size == 1 ? rank : rank >= size, &group[size], &err), &err);
+    for_each_case(check_splits);
+    for (int size = 1; size <= RANKS; size++)
+        comm_free(group[size]);
+}
+
+int main(void) {
+    RUN_ON_RANKS(any_split_gives_the_same_answer);
+}

@@ -2,14 +2,15 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 sunder_module(backend
     SOURCES backend.c ref/entrywise.c ref/pool.c ref/products.c ref/ref.c
-            cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/matmul.c cpu/pool.c cpu/random.c cpu/simd.c cpu/threads.c
+            cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/matmul.c cpu/patches.c
+            cpu/pool.c cpu/random.c cpu/simd.c cpu/threads.c
     USES graph LIBRARIES OpenMP::OpenMP_C PkgConfig::SLEEF)
 
 # The inner loops, once for each instruction set.
 function(sunder_simd name lanes)
     add_library(sunder_simd_${name} OBJECT cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c cpu/simd/tiles.c)
     target_compile_definitions(sunder_simd_${name} PRIVATE SIMD_NAME=${name} SIMD_LANES=${lanes})
-    target_compile_options(sunder_simd_${name} PRIVATE -ffp-contract=fast ${ARGN})
+    target_compile_options(sunder_simd_${name} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
     target_link_libraries(sunder_simd_${name} PRIVATE sunder_graph PkgConfig::SLEEF)
     target_sources(sunder_backend PRIVATE $<TARGET_OBJECTS:sunder_simd_${name}>)
 endfunction()

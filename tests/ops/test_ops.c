@@ -39,6 +39,7 @@ static void check_backends(const struct op_case *c) {
     struct outcome expected = case_run(c, &reference);
     compare(c, &expected, (struct setting){reference.comm, .backend = "ref", DTYPE_F32, true}, "", 1);
     compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F64}, "", 1);
+    setenv("SUNDER_CONV", "direct", 1);
     for (int i = 0; i < COUNT(sets); i++) {
         const struct simd *simd;
         sunder_error err;
@@ -49,6 +50,9 @@ static void check_backends(const struct op_case *c) {
         compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32, true}, sets[i], 3);
     }
     unsetenv("SUNDER_SIMD");
+    setenv("SUNDER_CONV", SUNDER_HAVE_DNNL ? "onednn" : "direct", 1);
+    compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32}, "with oneDNN", 4);
+    unsetenv("SUNDER_CONV");
     outcome_free(&expected);
 }
 

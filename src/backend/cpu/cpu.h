@@ -9,7 +9,8 @@
 /* A kernel declines a call by succeeding without setting `run`. */
 typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd, sunder_error *err);
 
-cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool, cpu_prepare_dnnl_conv;
+cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool;
+cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights;
 
 /* Gives the kernel a zeroed plan that mem_free releases. NULL if out of memory. */
 void *cpu_new_plan(struct kernel *kernel, size_t bytes);

@@ -20,6 +20,7 @@ struct expr_operand {
 struct expr_step {
     simd_scalar *loop;
     int slot;   /* its tile among a thread's */
+    int ahead;  /* the dense view whose coming tile it fetches, or -1 */
     int output; /* a dense output that it can be computed into, or -1 */
 };
 

@@ -3,9 +3,9 @@
 #include "base/memory.h"
 
 enum {
-    TILES_BYTES = 16 << 10, /* half of the smallest L1; the rest is for what streams through */
+    TILES_BYTES = 32 << 10, /* the smallest L1 */
     TILE_MAX = 512,
-    TILE_MIN = 128,
+    TILE_MIN = 256,
     TRANSPOSED_COLS = 32
 };
 
@@ -119,7 +119,7 @@ static int assign_slots(struct expr_plan *p) {
             }
         const bool reuse = term->kind == TERM_APPLY && n_spare > 0;
         p->step[t] = (struct expr_step){term->kind == TERM_APPLY ? p->simd->scalar(term->scalar) : NULL,
-                                        reuse ? spare[--n_spare] : n_slots++, -1};
+                                        reuse ? spare[--n_spare] : n_slots++, -1, -1};
     }
     return n_slots;
 }
@@ -138,6 +138,16 @@ static void shape_tiles(struct expr_plan *p, int n_slots, bool transposed) {
         struct expr_operand *o = &p->operand[i];
         o->dense = p->call->view[i].dtype == DTYPE_F32 && (o->tile.col == 1 || p->whole.cols == 1) &&
                    (p->tile.rows == 1 || (o->tile.row == p->whole.cols && p->tiles_per_band == 1));
+    }
+}
+
+static void assign_prefetches(struct expr_plan *p) {
+    const struct expr *expr = p->call->params;
+    for (int t = 0, view = 0; t < expr->n_terms; t++) {
+        while (view < p->call->n_in && !(p->operand[view].dense && (p->operand[view].tile.row || p->whole.rows == 1)))
+            view++;
+        if (expr->term[t].kind == TERM_APPLY && view < p->call->n_in)
+            p->step[t].ahead = view++;
     }
 }
 
@@ -192,6 +202,7 @@ sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, s
     const bool transposed = raise_transposed_loop(call, &nest);
     describe_loops(p, &nest);
     shape_tiles(p, assign_slots(p), transposed);
+    assign_prefetches(p);
     plan_results(p);
     kernel->name = "cpu:expr";
     kernel->workspace = p->threads * p->thread_bytes;

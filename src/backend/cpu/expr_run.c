@@ -60,7 +60,10 @@ static void compute_tile(struct walker *w) {
         } else if (term->kind == TERM_APPLY) {
             const int output = w->output[t];
             float *y = output < 0 ? slot_of(w, t) : (float *)w->data[output] + w->offset[output];
-            w->plan->step[t].loop(count, y, w->value[term->arg[0]], w->value[term->arg[1]], w->value[term->arg[2]]);
+            const int ahead = w->plan->step[t].ahead;
+            w->plan->step[t].loop(count, y, w->value[term->arg[0]], w->value[term->arg[1]], w->value[term->arg[2]],
+                                  ahead < 0 ? (uintptr_t)y
+                                            : (uintptr_t)((float *)w->data[ahead] + w->offset[ahead] + count));
             w->value[t] = y;
         }
     }

@@ -8,7 +8,7 @@ enum { A, B, C, TENSORS };
 enum { BATCH, ROWS, COLS, DEPTH, AXES };
 
 enum {
-    BLOCK_DEPTH = 384,            /* PRODUCT_ROWS rows of this length stay in L1 */
+    BLOCK_DEPTH = 256,            /* PRODUCT_ROWS rows of this length stay in L1 */
     BLOCK_FLOATS = 1 << 16,       /* half of the smallest L2 */
     BLOCK_ROWS = 8 * PRODUCT_ROWS /* packed at once if a is transposed: three whole cache lines */
 };
@@ -43,21 +43,24 @@ static void multiply_block(const struct plan *p, const struct share *s, struct r
     const struct axis *rows = &p->axis[ROWS];
     const struct axis_map a_depth = p->axis[DEPTH].in[A];
     const bool in_place = is_contiguous(a_depth);
-    struct product product = {.a_step = in_place ? 1 : BLOCK_ROWS,
+    struct product product = {.a_step = in_place ? 1 : PRODUCT_ROWS,
                               .depth = range_length(depth),
+                              .runs = 1,
                               .b = s->packed_b,
+                              .b_depth = range_length(depth),
                               .cols = range_length(cols),
                               .accumulate = depth.lo > 0};
     for (int64_t block = s->rows.lo; block < s->rows.hi; block += BLOCK_ROWS) {
         const int64_t end = min64(block + BLOCK_ROWS, s->rows.hi);
         if (!in_place)
-            p->simd->pack(s->packed_a, s->a, a_depth, depth, rows->in[A], (struct range){block, end}, BLOCK_ROWS,
-                          BLOCK_ROWS);
+            p->simd->pack(s->packed_a, s->a, a_depth, depth, rows->in[A], (struct range){block, end}, PRODUCT_ROWS,
+                          PRODUCT_ROWS);
         for (int64_t first = block; first < end; first += PRODUCT_ROWS) {
             product.rows = min64(PRODUCT_ROWS, end - first);
             for (int r = 0; r < PRODUCT_ROWS; r++) {
                 const int64_t i = min64(first + r, end - 1);
-                product.a[r] = in_place ? s->a + axis_offset(rows->in[A], i) + depth.lo : s->packed_a + i - block;
+                product.a[r] = in_place ? s->a + axis_offset(rows->in[A], i) + depth.lo
+                                        : s->packed_a + (first - block) * product.depth + r;
                 product.c[r] = s->c + axis_offset(rows->in[C], i) + cols.lo;
             }
             p->simd->multiply(&product);

@@ -17,8 +17,9 @@ struct strides {
     int64_t row, col;
 };
 
-/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. */
-typedef void simd_scalar(int64_t n, float *y, const float *a, const float *b, const float *c);
+/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. Meanwhile n floats at the address `ahead` are fetched into
+ * cache, so that memory is busy with the next tile while the terms of this one are computed. */
+typedef void simd_scalar(int64_t n, float *y, const float *a, const float *b, const float *c, uintptr_t ahead);
 
 struct simd_tiles {
     simd_scalar *(*scalar)(enum scalar primitive);
@@ -43,11 +44,13 @@ static inline int64_t axis_offset(struct axis_map map, int64_t i) {
     return map.offset ? map.offset[i] : i * map.stride;
 }
 
-/* c[r, j] (+)= the sum over k < depth of a[r][k * a_step] * b[k, j], for r < rows and j < cols. b is packed. */
+/* c[r, j] (+)= the sum over k of a[r, k] * b[k, j], for r < rows and j < cols. Along k, a comes in `runs` of `depth`
+ * entries: a[r][run * a_jump + i * a_step]. b is packed with b_depth rows, of which those from b_first on are used. */
 struct product {
     const float *a[PRODUCT_ROWS]; /* all must be readable, whatever `rows` is */
-    int64_t a_step, depth;
+    int64_t a_step, a_jump, depth, runs;
     const float *b;
+    int64_t b_first, b_depth;
     float *c[PRODUCT_ROWS];
     int64_t rows, cols;
     bool accumulate;
@@ -61,6 +64,9 @@ struct simd_products {
     void (*pack)(float *to, const float *from, struct axis_map k, struct range depth, struct axis_map j,
                  struct range cols, int64_t width, int64_t grain);
     void (*multiply)(const struct product *product);
+
+    /* Copies `count` runs of `length` floats, or zeros if `from` is NULL. */
+    void (*copy_runs)(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t count, int64_t length);
 };
 
 /* ---- Pooling: one position, all channels ---- */

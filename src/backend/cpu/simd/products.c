@@ -5,10 +5,15 @@ enum { VECTORS = LANES == 16 ? 4 : 2, PANEL = VECTORS * LANES }; /* 24 of 32 reg
 
 static void pack_contiguous(float *to, const float *from, struct axis_map k, struct range depth, int64_t cols,
                             int64_t width, int64_t padded) {
-    const int64_t length = range_length(depth);
+    const int64_t length = range_length(depth), whole = cols / width * width;
     for (int64_t i = 0; i < length; i++) {
         const float *line = from + axis_offset(k, depth.lo + i);
-        for (int64_t j = 0; j < padded; j += width) {
+        int64_t j = 0;
+        for (; width == PANEL && j < whole; j += PANEL)
+            memcpy(to + j * length + i * PANEL, line + j, PANEL * sizeof *to);
+        for (; width == PRODUCT_ROWS && j < whole; j += PRODUCT_ROWS)
+            memcpy(to + j * length + i * PRODUCT_ROWS, line + j, PRODUCT_ROWS * sizeof *to);
+        for (; j < padded; j += width) {
             const int64_t wide = min64(width, padded - j);
             float *row = to + j * length + i * wide;
             for (int64_t c = 0; c < wide; c += LANES)
@@ -52,7 +57,7 @@ static void pack(float *to, const float *from, struct axis_map k, struct range d
 /* `vectors` is a constant wherever this is inlined, so the sums stay in registers. */
 INLINE void multiply_panel(const struct product *p, int64_t first, int vectors) {
     vec sum[PRODUCT_ROWS][VECTORS];
-    const float *a[PRODUCT_ROWS], *b = p->b + first * p->depth;
+    const float *a[PRODUCT_ROWS], *b = p->b + first * p->b_depth + p->b_first * vectors * LANES;
     UNROLL
     for (int r = 0; r < PRODUCT_ROWS; r++) {
         a[r] = p->a[r];
@@ -63,18 +68,20 @@ INLINE void multiply_panel(const struct product *p, int64_t first, int vectors) 
         }
     }
     const int64_t step = p->a_step;
-    const float *end = b + p->depth * vectors * LANES;
-#pragma GCC unroll 4
-    for (int64_t at = 0; b < end; at += step, b += vectors * LANES) {
-        vec column[VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            column[v] = vec_load(b + v * LANES);
-        UNROLL
-        for (int r = 0; r < PRODUCT_ROWS; r++) {
+    for (int64_t run = 0; run < p->runs; run++) {
+        const float *end = b + p->depth * vectors * LANES;
+#pragma GCC unroll 2
+        for (int64_t at = run * p->a_jump; b < end; at += step, b += vectors * LANES) {
+            vec column[VECTORS];
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sum[r][v] += a[r][at] * column[v];
+                column[v] = vec_load(b + v * LANES);
+            UNROLL
+            for (int r = 0; r < PRODUCT_ROWS; r++) {
+                UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sum[r][v] += a[r][at] * column[v];
+            }
         }
     }
     const int64_t rows = p->rows, cols = p->cols - first;
@@ -107,4 +114,22 @@ static void multiply(const struct product *p) {
     }
 }
 
-const struct simd_products FOR_THIS_SET(simd_products_) = {LANES, PANEL, pack, multiply};
+INLINE void copy_short_runs(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t count,
+                            size_t bytes) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * to_step, from + i * from_step, bytes);
+}
+
+static void copy_runs(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t count, int64_t length) {
+    if (from && length == 1)
+        copy_short_runs(to, to_step, from, from_step, count, sizeof(float));
+    else if (from && length == 4)
+        copy_short_runs(to, to_step, from, from_step, count, 4 * sizeof(float));
+    else
+        for (int64_t i = 0; i < count; i++, to += to_step)
+            for (int64_t c = 0; c < length; c += LANES)
+                vec_store_upto(to + c, from ? vec_load_upto(from + i * from_step + c, length - c) : (vec){0},
+                               length - c);
+}
+
+const struct simd_products FOR_THIS_SET(simd_products_) = {LANES, PANEL, pack, multiply, copy_runs};

@@ -15,22 +15,39 @@
 /* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
 #define FROM_SLEEF(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
 
+enum { LINE = 16 }; /* floats in a cache line */
+
+INLINE void prefetch(uintptr_t ahead, int64_t i) {
+    __builtin_prefetch((const void *)(ahead + (uintptr_t)i * sizeof(float))); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+#define ENTRY(i, value)                                                                                                \
+    {                                                                                                                  \
+        const float a = as[i], b = bs[i], c = cs[i];                                                                   \
+        (void)b, (void)c;                                                                                              \
+        y[i] = (float)(value);                                                                                         \
+    }
+
 #define X(name, arity, value, ...)                                                                                     \
-    static void loop_##name(int64_t n, float *y, const float *as, const float *bs, const float *cs) {                  \
-        _Pragma("GCC unroll 4") _Pragma("GCC ivdep") for (int64_t i = 0; i < n; i++) {                                 \
-            const float a = as[i], b = bs[i], c = cs[i];                                                               \
-            (void)b, (void)c;                                                                                          \
-            y[i] = (float)(value);                                                                                     \
+    static void loop_##name(int64_t n, float *y, const float *as, const float *bs, const float *cs, uintptr_t ahead) { \
+        int64_t first = 0;                                                                                             \
+        for (; first + 2 * LINE <= n; first += 2 * LINE) {                                                             \
+            prefetch(ahead, first);                                                                                    \
+            prefetch(ahead, first + LINE);                                                                             \
+            _Pragma("omp simd") for (int i = 0; i < 2 * LINE; i++) ENTRY(first + i, value)                             \
         }                                                                                                              \
+        _Pragma("omp simd") for (int64_t i = first; i < n; i++) ENTRY(i, value)                                        \
     }
 SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test for NaN */
 #undef X
 
 #define X(name)                                                                                                        \
-    static void sleef_##name(int64_t n, float *y, const float *a, const float *b, const float *c) {                    \
+    static void sleef_##name(int64_t n, float *y, const float *a, const float *b, const float *c, uintptr_t ahead) {   \
         (void)b, (void)c;                                                                                              \
-        for (int64_t i = 0; i < n; i += LANES)                                                                         \
+        for (int64_t i = 0; i < n; i += LANES) {                                                                       \
+            prefetch(ahead, i);                                                                                        \
             vec_store_upto(y + i, SLEEF(name)(vec_load_upto(a + i, n - i)), n - i);                                    \
+        }                                                                                                              \
     }
 FROM_SLEEF(X)
 #undef X
@@ -88,31 +105,51 @@ static void scatter(struct tile t, const float *from, float *to, struct strides 
     }
 }
 
-enum { STRIP = 2 * LANES }; /* as doubles, four vectors: enough independent sums to hide an addition's latency */
+/* Sums are kept in double. Four vectors of them at a time hide the latency of an addition. */
+enum { WIDE_LANES = LANES / 2, CHAINS = 4, STRIP = CHAINS * WIDE_LANES };
 
-static double sum_row(const float *x, int64_t n) {
-    double lane[STRIP] = {0}, sum = 0;
-    const int64_t whole = n / STRIP * STRIP;
-    for (int64_t i = 0; i < whole; i += STRIP)
-        for (int j = 0; j < STRIP; j++)
-            lane[j] += x[i + j];
-    for (int width = STRIP / 2; whole && width > 0; width /= 2)
-        for (int j = 0; j < width; j++)
-            lane[j] += lane[j + width];
-    for (int64_t i = whole; i < n; i++)
-        sum += x[i];
-    return sum + lane[0];
+typedef double wide __attribute__((vector_size(4 * LANES)));
+
+INLINE wide widen(const float *from) {
+    wide w;
+    UNROLL
+    for (int i = 0; i < WIDE_LANES; i++)
+        w[i] = from[i];
+    return w;
 }
 
-static void sum_columns(struct tile t, const float *x, double *restrict totals) {
+static double sum_row(const float *x, int64_t n) {
+    wide chain[CHAINS] = {{0}};
+    const int64_t whole = n / STRIP * STRIP;
+    for (int64_t i = 0; i < whole; i += STRIP) {
+        UNROLL
+        for (int j = 0; j < CHAINS; j++)
+            chain[j] += widen(x + i + j * WIDE_LANES);
+    }
+    const wide lanes = (chain[0] + chain[1]) + (chain[2] + chain[3]);
+    double sum = 0;
+    for (int j = 0; j < WIDE_LANES; j++)
+        sum += lanes[j];
+    for (int64_t i = whole; i < n; i++)
+        sum += x[i];
+    return sum;
+}
+
+static void sum_columns(struct tile t, const float *x, double *totals) {
     int64_t c = 0;
     for (; c + STRIP <= t.cols; c += STRIP) {
-        double lane[STRIP];
-        memcpy(lane, totals + c, sizeof lane);
-        for (int64_t r = 0; r < t.rows; r++)
-            for (int j = 0; j < STRIP; j++)
-                lane[j] += x[r * t.cols + c + j];
-        memcpy(totals + c, lane, sizeof lane);
+        wide chain[CHAINS];
+        UNROLL
+        for (int j = 0; j < CHAINS; j++)
+            memcpy(&chain[j], totals + c + j * WIDE_LANES, sizeof chain[j]);
+        for (int64_t r = 0; r < t.rows; r++) {
+            UNROLL
+            for (int j = 0; j < CHAINS; j++)
+                chain[j] += widen(x + r * t.cols + c + j * WIDE_LANES);
+        }
+        UNROLL
+        for (int j = 0; j < CHAINS; j++)
+            memcpy(totals + c + j * WIDE_LANES, &chain[j], sizeof chain[j]);
     }
     for (; c < t.cols; c++) {
         double even = 0, odd = t.rows % 2 ? x[(t.rows - 1) * t.cols + c] : 0;

@@ -66,6 +66,10 @@ int64_t box_entries(const struct box *box) {
     return shape_entries(&shape);
 }
 
+bool box_equal(const struct box *a, const struct box *b) {
+    return a->rank == b->rank && memcmp(a->range, b->range, (size_t)a->rank * sizeof a->range[0]) == 0;
+}
+
 struct box box_intersect(const struct box *a, const struct box *b) {
     struct box both = {.rank = a->rank};
     for (int d = 0; d < a->rank; d++)

@@ -1,13 +1,15 @@
 /* Completing partial results. They are written straight into buckets, and a bucket's all-reduce starts when it is
  * full, or else when one of its values is first read. Gradients, which only the update reads, thus travel during the
  * backward pass; statistics that are needed at once have buckets of their own, and never wait for a gradient. */
+#include <string.h>
+
 #include "compile/lowering.h"
 
 enum { BUCKET_BYTES = 1 << 20 }; /* enough to hide a network's latency behind its bandwidth */
 
 static int find_team(struct lowering *l, struct team team) {
     for (int i = 0; i < l->program->teams.count; i++)
-        if (l->program->teams.at[i].roles == team.roles)
+        if (memcmp(l->program->teams.at[i].span, team.span, sizeof team.span) == 0)
             return i;
     l->failed |= !LIST_PUSH(l->program->teams, team);
     return l->program->teams.count - 1;
@@ -37,15 +39,16 @@ struct piece lower_result(struct lowering *l, const struct node *n, const struct
         return piece;
     }
 
-    struct piece piece = {.view = view_dense(n->type.dtype, &box, nesting)};
-    const struct transfer transfer = {.team = find_team(l, team), .dtype = n->type.dtype, .combine = node_combiner(n)};
+    const enum dtype dtype = dtype_arithmetic(n->type.dtype); /* partial sums are not rounded to 16 bits */
+    struct piece piece = {.view = view_dense(dtype, &box, nesting)};
+    const struct transfer transfer = {.team = find_team(l, team), .dtype = dtype, .combine = node_combiner(n)};
     const int index = find_bucket(l, transfer, l->tasks->fate[n->self.id].urgent);
     if (l->failed)
         return piece;
     struct bucket *bucket = &l->buckets.at[index];
     piece.address = (struct address){bucket->buffer, bucket->transfer.bytes};
     bucket->transfer.bytes += view_bytes(&piece.view);
-    bucket->weight += box_entries(&largest) * dtype_size(n->type.dtype);
+    bucket->weight += box_entries(&largest) * dtype_size(dtype);
     l->program->buffers.at[bucket->buffer].bytes = bucket->transfer.bytes;
     lower_hold(l, n, &piece, index + 1);
     return piece;

@@ -53,7 +53,7 @@ static void emit_term(struct lowering *l, struct term term, int n_in, const stru
     static const struct expr_result store = {0, COMBINE_NONE};
     if (box_entries(&pieces[n_in].view.box) == 0)
         return;
-    const struct expr expr = {pieces[n_in].view.dtype, 1, lower_keep(l, &term, sizeof term), &store};
+    const struct expr expr = {dtype_arithmetic(pieces[n_in].view.dtype), 1, lower_keep(l, &term, sizeof term), &store};
     emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), n_in, 1}, pieces);
 }
 

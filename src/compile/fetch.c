@@ -69,19 +69,19 @@ static struct piece in_placement(struct lowering *l, const struct node *source, 
     return moved;
 }
 
-static bool same_box(const struct box *a, const struct box *b) {
-    const struct box both = box_intersect(a, b);
-    return box_entries(a) == box_entries(&both) && box_entries(b) == box_entries(&both);
+static bool has_form(const struct view *view, enum dtype dtype, enum order order) {
+    return view->dtype == dtype && view_has_order(view, order);
 }
 
-static struct piece in_order(struct lowering *l, struct held *held, const struct piece *piece, enum order order) {
-    if (view_has_order(&piece->view, order))
+static struct piece in_form(struct lowering *l, struct held *held, const struct piece *piece, enum dtype dtype,
+                            enum order order) {
+    if (has_form(&piece->view, dtype, order))
         return *piece;
     for (const struct variant *v = held->variants; v; v = v->next)
-        if (same_box(&v->piece.view.box, &piece->view.box) && view_has_order(&v->piece.view, order))
+        if (box_equal(&v->piece.view.box, &piece->view.box) && has_form(&v->piece.view, dtype, order))
             return v->piece;
     const struct nesting nesting = nesting_of_order(order, piece->view.box.rank);
-    const struct piece copy = lower_temporary(l, piece->view.dtype, &piece->view.box, &nesting);
+    const struct piece copy = lower_temporary(l, dtype, &piece->view.box, &nesting);
     emit_copy(l, piece, &copy);
     remember(l, held, (struct variant){.piece = copy});
     return copy;
@@ -94,5 +94,5 @@ struct piece lower_operand(struct lowering *l, const struct node *n, int operand
         buckets_complete(l, held->bucket - 1);
     const struct placement need = placement_of_operand(l->tasks->layout, n, operand, &source->type.shape);
     const struct piece piece = in_placement(l, source, &need, order);
-    return in_order(l, held, &piece, order);
+    return in_form(l, held, &piece, n->op->kind == OP_KERNEL ? source->type.dtype : piece.view.dtype, order);
 }

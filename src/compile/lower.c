@@ -14,21 +14,22 @@ static void lower_source(struct lowering *l, const struct node *n) {
     const struct box box = result_box(l, n);
     const struct nesting row_major = nesting_of_order(ORDER_ROW_MAJOR, box.rank);
     const struct view view = view_dense(n->type.dtype, &box, &row_major);
-    struct buffer buffer = {n->op == &op_feed ? BUFFER_FEED : BUFFER_STATE, view_bytes(&view)};
+    struct buffer buffer = {n->op == &op_feed ? BUFFER_FEED : BUFFER_STATE, view_bytes(&view),
+                            .box = lower_keep(l, &box, sizeof box)};
     if (n->op == &op_feed) {
         buffer.slot = ((const struct feed_params *)n->params)->slot;
-        buffer.box = lower_keep(l, &box, sizeof box);
     } else {
         struct state_params state = *(const struct state_params *)n->params;
         state.name = lower_keep(l, state.name, strlen(state.name) + 1);
         buffer.state = lower_keep(l, &state, sizeof state);
+        buffer.layout = lower_keep(l, n->layout ? n->layout : l->tasks->layout, sizeof *n->layout);
     }
     lower_hold(l, n, &(struct piece){{lower_buffer(l, buffer)}, view}, 0);
 }
 
 static void lower_view(struct lowering *l, const struct node *n) {
     const struct box box = result_box(l, n);
-    struct piece from = lower_operand(l, n, 0, ORDER_ANY), to = {from.address, {n->type.dtype, box}};
+    struct piece from = lower_operand(l, n, 0, ORDER_ANY), to = {from.address, {from.view.dtype, box}};
     if (n->op != &op_reshape) {
         for (int d = 0; d < box.rank; d++)
             to.view.stride[n->reads[0][d].loop] = from.view.stride[d];
@@ -112,6 +113,12 @@ sunder_status program_compile(const struct graph *g, const struct layout *layout
                               struct program *program, sunder_error *err) {
     if (graph_failed(g))
         return graph_status(g, err);
+    for (struct value v = {1}; v.id < graph_size(g); v.id++) {
+        const struct node *n = graph_node(g, v);
+        if (n->layout && layout_ranks(n->layout) != 1 && layout_ranks(n->layout) != layout_ranks(layout))
+            return error_set(err, SUNDER_ERR_INPUT, "%s: its layout is for %d ranks, not %d", n->origin,
+                             layout_ranks(n->layout), layout_ranks(layout));
+    }
     struct tasks tasks = {g, layout};
     struct lowering l = {&tasks, target, rank, program, .held = NEW(struct held *, graph_size(g))};
     l.failed = !l.held || !tasks_fuse(&tasks) || !tasks_schedule(&tasks);

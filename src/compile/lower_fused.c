@@ -77,7 +77,9 @@ static struct piece destination(struct fused *f, const struct node *n, const str
         return lower_result(l, n, partial_team(l->tasks->layout, n, 0).size > 1 ? &row_major : nesting);
     const struct view view = view_dense(n->type.dtype, &f->loops, &row_major);
     const int slot = ((const struct output_params *)n->params)->slot;
-    return (struct piece){{lower_buffer(l, (struct buffer){BUFFER_OUTPUT, view_bytes(&view), .slot = slot})}, view};
+    const struct buffer output = {BUFFER_OUTPUT, view_bytes(&view), .slot = slot,
+                                  .box = lower_keep(l, &view.box, sizeof view.box)};
+    return (struct piece){{lower_buffer(l, output)}, view};
 }
 
 static void build(struct fused *f) {
@@ -103,7 +105,7 @@ static void build(struct fused *f) {
     }
     if (idle)
         return;
-    const struct expr expr = {fate[f->task->first].node->type.dtype, f->n_terms,
+    const struct expr expr = {dtype_arithmetic(fate[f->task->first].node->type.dtype), f->n_terms,
                               lower_keep(l, f->term, (size_t)f->n_terms * sizeof *f->term),
                               lower_keep(l, f->result, (size_t)f->n_out * sizeof *f->result)};
     emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), f->n_in, f->n_out}, f->piece);

@@ -21,15 +21,25 @@ static bool cut_equal(struct cut a, struct cut b) {
     return a.parts == b.parts && a.step == b.step;
 }
 
-/* A mesh axis cuts the first loop of its role that allows it. Later roles vary faster with the rank, so that the
- * ranks that share a sample, and exchange halos, are neighbours. */
+static int first_loop_of(const struct node *n, enum role role) {
+    for (int loop = 0; loop < n->n_loops; loop++)
+        if (n->loop[loop].role == role && !n->loop[loop].indivisible)
+            return loop;
+    return -1;
+}
+
+/* A mesh axis cuts the first loop of its role that allows it. */
 struct cut loop_cut(const struct layout *layout, const struct node *n, int loop) {
-    const enum role role = n->loop[loop].role;
-    if (parts_of(layout, role) == 1 || n->loop[loop].indivisible)
+    layout = n->layout ? n->layout : layout;
+    enum role role = n->loop[loop].role;
+    const enum role twin = role == ROLE_CHANNEL ? ROLE_FILTER : role == ROLE_FILTER ? ROLE_CHANNEL : ROLE_NONE;
+    if ((parts_of(layout, role) == 1 && parts_of(layout, twin) == 1) || first_loop_of(n, role) != loop)
         return uncut;
-    for (int earlier = 0; earlier < loop; earlier++)
-        if (n->loop[earlier].role == role && !n->loop[earlier].indivisible)
+    if (parts_of(layout, role) == 1) {
+        if (first_loop_of(n, twin) >= 0)
             return uncut;
+        role = twin;
+    }
     struct cut cut = {parts_of(layout, role), 1};
     for (enum role later = role + 1; later < ROLE_COUNT; later++)
         cut.step *= parts_of(layout, later);
@@ -50,7 +60,8 @@ struct team partial_team(const struct layout *layout, const struct node *n, int 
     for (int loop = 0; loop < n->n_loops; loop++) {
         const struct cut cut = loop_cut(layout, n, loop);
         if (n->loop[loop].combine != COMBINE_NONE && cut.parts > 1) {
-            team.roles |= 1U << n->loop[loop].role;
+            team.span[n->loop[loop].role][0] = cut.parts;
+            team.span[n->loop[loop].role][1] = cut.step;
             team.color -= coordinate(cut, rank) * cut.step;
             team.size *= cut.parts;
         }
@@ -90,6 +101,19 @@ struct placement placement_of_operand(const struct layout *layout, const struct 
     for (int d = 0; d < placement.rank; d++)
         placement.dim[d] = spread_of(layout, n, n->reads[operand][d], shape->dim[d]);
     return placement;
+}
+
+struct placement placement_of_tensor(const struct layout *layout, const struct tensor_type *type) {
+    struct description d = {0};
+    describe_result(&d, type);
+    return placement_of_result(layout, &(struct node){.type = *type, .n_loops = d.n_loops, .loop = d.loop});
+}
+
+bool placement_is_split(const struct placement *placement) {
+    for (int d = 0; d < placement->rank; d++)
+        if (placement->dim[d].cut.parts > 1)
+            return true;
+    return false;
 }
 
 static struct range spread_range(const struct spread *s, int part) {

@@ -34,6 +34,8 @@ enum combiner node_combiner(const struct node *n);
 struct placement placement_of_result(const struct layout *layout, const struct node *n);
 struct placement placement_of_operand(const struct layout *layout, const struct node *n, int operand,
                                       const struct shape *shape);
+struct placement placement_of_tensor(const struct layout *layout, const struct tensor_type *type); /* as of a state */
+bool placement_is_split(const struct placement *placement);
 struct box placement_box(const struct placement *placement, int rank);
 bool placement_equal(const struct placement *a, const struct placement *b);
 bool placement_covers(const struct placement *have, const struct placement *need); /* on every rank */

@@ -3,7 +3,6 @@
 #define SUNDER_COMPILE_PROGRAM_H
 
 #include "base/memory.h"
-#include "compile/layout.h"
 #include "compile/target.h"
 
 struct buffer {
@@ -11,8 +10,9 @@ struct buffer {
     int64_t bytes;
     int64_t offset;                   /* in the arena, once memory is planned */
     int slot;                         /* of an output or a feed */
-    const struct box *box;            /* of a feed */
-    const struct state_params *state; /* of a state */
+    const struct box *box;            /* of those two, and of a state */
+    const struct state_params *state; /* these two of a state */
+    const struct layout *layout;
 };
 
 struct address {
@@ -22,7 +22,7 @@ struct address {
 
 /* The ranks that combine their partial results: those with one color. Every rank lists the same teams. */
 struct team {
-    unsigned roles; /* the mesh axes that it spans */
+    int span[ROLE_COUNT][2]; /* the parts and the step of each mesh axis that it spans */
     int color, size;
 };
 
@@ -55,8 +55,9 @@ struct program {
     int64_t arena_bytes;
 };
 
-/* Partitions, fuses, schedules and lowers a graph for one rank of a layout. It needs no other rank and no device.
- * `program` starts zeroed, owes nothing to the graph afterwards, and must be freed whatever the status. */
+/* Partitions, fuses, schedules and lowers a graph for one rank. `layout`, which gives the number of ranks, is for the
+ * nodes that have none. It needs no other rank and no device. `program` starts zeroed, owes nothing to the graph
+ * afterwards, and must be freed whatever the status. */
 sunder_status program_compile(const struct graph *g, const struct layout *layout, int rank, const struct target *target,
                               struct program *program, sunder_error *err);
 

@@ -40,7 +40,7 @@ struct expr_result {
 };
 
 struct expr {
-    enum dtype dtype; /* of the arithmetic and the results; inputs are converted to it */
+    enum dtype dtype; /* of the arithmetic, so never of 16 bits; views are converted from and to it */
     int n_terms;
     const struct term *term;
     const struct expr_result *result; /* one for each of the call's outputs */
@@ -48,7 +48,8 @@ struct expr {
 
 /* One kernel's work. An op's call has the node's operands and results. In an expression's call every view has the same
  * box, with a stride of 0 where an input is broadcast or an output reduced, and an output may be the very memory of an
- * input with the same strides. No call's output is empty. */
+ * input with the same strides. No call's output is empty. Where an op's operands have 16 bits, its result has their
+ * dtype or fp32. */
 struct call {
     const struct op_def *op; /* NULL for an expression */
     const void *params;      /* the op's, or the struct expr */

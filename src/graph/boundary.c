@@ -6,26 +6,21 @@ static void describe_feed(struct graph *g, const struct node *n, struct descript
     describe_result(d, &((const struct feed_params *)n->params)->type);
 }
 
-static void forbid_splitting(struct description *d) {
-    for (int dim = 0; dim < d->rank; dim++)
-        d->loop[dim].indivisible = true;
-}
-
 static void describe_state(struct graph *g, const struct node *n, struct description *d) {
     (void)g;
     describe_result(d, &((const struct state_params *)n->params)->type);
-    forbid_splitting(d);
 }
 
-static void describe_sink(struct graph *g, const struct node *n, struct description *d) {
+static void describe_output(struct graph *g, const struct node *n, struct description *d) {
     describe_like_operand(g, n, d);
-    forbid_splitting(d);
+    for (int dim = 0; dim < d->rank; dim++)
+        d->loop[dim].indivisible = ((const struct output_params *)n->params)->whole;
 }
 
 const struct op_def op_feed = {"feed", OP_SOURCE, sizeof(struct feed_params), describe_feed};
 const struct op_def op_state = {"state", OP_SOURCE, sizeof(struct state_params), describe_state};
-const struct op_def op_assign = {"assign", OP_FUSIBLE, sizeof(struct assign_params), describe_sink};
-const struct op_def op_output = {"output", OP_FUSIBLE, sizeof(struct output_params), describe_sink};
+const struct op_def op_assign = {"assign", OP_FUSIBLE, sizeof(struct assign_params), describe_like_operand};
+const struct op_def op_output = {"output", OP_FUSIBLE, sizeof(struct output_params), describe_output};
 
 struct value graph_feed(struct graph *g, int slot, const struct tensor_type *type) {
     return graph_add(g, &op_feed, 0, NULL, &(struct feed_params){*type, slot});
@@ -60,11 +55,26 @@ void graph_assign(struct graph *g, struct value state, struct value v) {
         graph_fail_memory(g);
 
     /* The copy is taken before any assignment happens, so states may even trade places. Fusion makes it free. */
-    const struct value copy = graph_expand(g, v, &target->type);
+    const struct layout *layout = g->layout;
+    g->layout = target->layout;
+    const struct value alike = graph_shape(g, v)->rank ? graph_with_roles(g, v, target->type.role) : v;
+    const struct value copy = graph_expand(g, alike, &target->type);
     graph_add(g, &op_assign, 1, &copy, &(struct assign_params){state});
+    g->layout = layout;
+}
+
+static int add_output(struct graph *g, struct value v, bool whole) {
+    const struct layout *layout = g->layout;
+    g->layout = graph_layout(g, v);
+    graph_add(g, &op_output, 1, &v, &(struct output_params){g->n_outputs, whole});
+    g->layout = layout;
+    return g->n_outputs++;
 }
 
 int graph_output(struct graph *g, struct value v) {
-    graph_add(g, &op_output, 1, &v, &(struct output_params){g->n_outputs});
-    return g->n_outputs++;
+    return add_output(g, v, true);
+}
+
+int graph_output_piece(struct graph *g, struct value v) {
+    return add_output(g, v, false);
 }

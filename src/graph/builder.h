@@ -11,7 +11,8 @@ struct graph {
     LIST(struct node *) nodes;
     struct names states, assigned;
     int n_outputs;
-    const char *origin; /* these two label new nodes */
+    const char *origin; /* these three label new nodes */
+    const struct layout *layout;
     enum phase phase;
     sunder_error error;
 };

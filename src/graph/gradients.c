@@ -19,6 +19,14 @@ struct value graph_unbroadcast(struct graph *g, struct value dy, const struct te
     return graph_cast(g, graph_reshape(g, graph_sum(g, dy, axes), &operand->shape), operand->dtype);
 }
 
+/* Gradients of a value are summed where that value lies. */
+static struct value add_up(struct graph *g, struct value of, struct value sum, struct value term) {
+    g->layout = graph_layout(g, of);
+    sum = graph_with_roles(g, sum, graph_type(g, of)->role);
+    term = graph_with_roles(g, term, graph_type(g, of)->role);
+    return MAP(g, "sum + term", sum, term);
+}
+
 static void pass_back(struct graph *g, const struct node *n, struct adjoint *adjoint) {
     struct value *dx = POOL_NEW(&g->pool, struct value, n->n_in);
     if (!dx) {
@@ -26,12 +34,12 @@ static void pass_back(struct graph *g, const struct node *n, struct adjoint *adj
         return;
     }
     g->origin = n->origin;
-    n->op->grad(g, n, adjoint[n->self.id].gradient, dx);
+    g->layout = n->layout;
+    n->op->grad(g, n, graph_with_roles(g, adjoint[n->self.id].gradient, n->type.role), dx);
     for (int i = 0; i < n->n_in; i++) {
         struct adjoint *operand = &adjoint[n->in[i].id];
-        const struct value sum = operand->gradient, term = dx[i];
-        if (operand->wanted && value_exists(term))
-            operand->gradient = value_exists(sum) ? MAP(g, "sum + term", sum, term) : term;
+        if (operand->wanted && value_exists(dx[i]))
+            operand->gradient = value_exists(operand->gradient) ? add_up(g, n->in[i], operand->gradient, dx[i]) : dx[i];
     }
 }
 
@@ -57,6 +65,7 @@ void graph_gradients(struct graph *g, struct value objective, int count, const s
     }
 
     const char *origin = g->origin;
+    const struct layout *layout = g->layout;
     g->phase = PHASE_BACKWARD;
     adjoint[objective.id].gradient = graph_expand(g, graph_scalar(g, 1), graph_type(g, objective));
     for (int id = objective.id; id > 0 && !graph_failed(g); id--)
@@ -64,8 +73,10 @@ void graph_gradients(struct graph *g, struct value objective, int count, const s
             pass_back(g, g->nodes.at[id], adjoint);
     g->phase = PHASE_UPDATE;
     g->origin = origin;
+    g->layout = layout;
 
     for (int i = 0; i < count; i++)
-        gradients[i] = adjoint[wrt[i].id].gradient;
+        if (value_exists(adjoint[wrt[i].id].gradient))
+            gradients[i] = graph_with_roles(g, adjoint[wrt[i].id].gradient, graph_type(g, wrt[i])->role);
     mem_free(adjoint);
 }

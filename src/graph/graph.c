@@ -38,6 +38,16 @@ void graph_set_origin(struct graph *g, const char *format, ...) {
         graph_fail_memory(g);
 }
 
+void graph_set_layout(struct graph *g, const struct layout *layout) {
+    g->layout = layout ? pool_copy(&g->pool, layout, sizeof *layout) : NULL;
+    if (layout && !g->layout)
+        graph_fail_memory(g);
+}
+
+const struct layout *graph_layout(const struct graph *g, struct value v) {
+    return graph_node(g, v)->layout;
+}
+
 struct value graph_fail(struct graph *g, sunder_status status, const char *format, ...) {
     if (graph_failed(g))
         return NO_VALUE;
@@ -152,6 +162,7 @@ struct value graph_add(struct graph *g, const struct op_def *op, int n_in, const
                        .n_in = n_in,
                        .params = pool_copy(&g->pool, params, op->params_size),
                        .origin = g->origin,
+                       .layout = g->layout,
                        .phase = g->phase};
     build(g, n, in);
     if (graph_failed(g))

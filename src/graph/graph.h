@@ -19,6 +19,18 @@ struct tensor_type {
     enum role role[SHAPE_MAX_RANK]; /* ops hand these on from operands to results */
 };
 
+/* How work is divided: a mesh of all the ranks, with one axis a role. An op's loop of that role is cut into near-equal
+ * blocks along it, and along a mesh axis for which an op has no loop the ranks repeat its work. The one exception:
+ * where only one of the channel and filter axes has several parts, it stands in for the other. Later roles vary faster
+ * with the rank. */
+struct layout {
+    int parts[ROLE_COUNT]; /* 0 counts as 1. The product is the number of ranks; or 1, and then nothing is split */
+};
+
+static inline struct layout layout_data_parallel(int ranks) {
+    return (struct layout){.parts = {[ROLE_SAMPLE] = ranks}};
+}
+
 /* A tensor in a graph. */
 struct value {
     int id;
@@ -38,6 +50,11 @@ void graph_free(struct graph *g);
 /* Labels the nodes built from now on, for errors and plans: "layer 'conv1'". Gradients inherit their node's label. */
 void graph_set_origin(struct graph *g, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* The layout of the nodes built from now on, and of their gradients; NULL for the one given to the compiler. Where
+ * neighbours differ, the data is moved. */
+void graph_set_layout(struct graph *g, const struct layout *layout);
+const struct layout *graph_layout(const struct graph *g, struct value v); /* as it was set, so perhaps NULL */
+
 /* Records "<origin>: <message>" unless the graph has failed already. Returns NO_VALUE. */
 struct value graph_fail(struct graph *g, sunder_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 bool graph_failed(const struct graph *g);
@@ -50,7 +67,8 @@ const struct shape *graph_shape(const struct graph *g, struct value v);
 /* A tensor that the host supplies for each run, under a small number of its choice. */
 struct value graph_feed(struct graph *g, int slot, const struct tensor_type *type);
 
-/* A named tensor that lasts between runs and is shared by programs. It starts as zeros. A name gives one value. */
+/* A named tensor that lasts between runs and is shared by programs. It starts as zeros. A name gives one value.
+ * It is stored split as its roles and the present layout say, and these must be the same in every program. */
 struct value graph_state(struct graph *g, const char *name, const struct tensor_type *type);
 
 /* Replaces a state when the run ends; within the run every reader sees the old contents. `v` has the state's shape,
@@ -60,8 +78,12 @@ void graph_assign(struct graph *g, struct value state, struct value v);
 /* Hands the whole of `v` to the host on every rank. Returns its slot: 0 for the first output, and so on. */
 int graph_output(struct graph *g, struct value v);
 
+/* Likewise, but each rank's host gets only the box that the rank holds. */
+int graph_output_piece(struct graph *g, struct value v);
+
 /* Adds the ops that compute d objective / d wrt[i], for an objective of one entry. Where the objective does not depend
- * on wrt[i], gradients[i] is NO_VALUE. Nodes built afterwards count as the update, and are scheduled as such. */
+ * on wrt[i], gradients[i] is NO_VALUE; else it has wrt[i]'s type. Nodes built afterwards count as the update, and are
+ * scheduled as such. */
 void graph_gradients(struct graph *g, struct value objective, int count, const struct value *wrt,
                      struct value *gradients);
 

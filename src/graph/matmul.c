@@ -23,6 +23,7 @@ static void describe(struct graph *g, const struct node *n, struct description *
                 graph_fail(g, SUNDER_ERR_SHAPE, "cannot multiply shapes %s and %s",
                            shape_text(graph_shape(g, n->in[0])).s, shape_text(graph_shape(g, n->in[1])).s);
             d->loop[loop].extent = operand->dim[dim];
+            d->loop[loop].role = p->role[loop];
             d->loop[loop].combine = loop < p->rank ? COMBINE_NONE : COMBINE_SUM;
             d->reads[i][dim] = along(loop);
         }
@@ -34,8 +35,9 @@ static int find(const struct labels *labels, char letter) {
     return at ? (int)(at - labels->letter) : -1;
 }
 
+/* For a gradient, letter 'a' + i stands for loop i of the `forward` node. */
 static struct value contract(struct graph *g, const struct value *in, const struct labels *operand,
-                             const struct labels *result) {
+                             const struct labels *result, const struct node *forward) {
     struct matmul_params p = {.rank = result->count};
     struct labels loops = *result;
     for (int i = 0; i < 2; i++)
@@ -48,6 +50,8 @@ static struct value contract(struct graph *g, const struct value *in, const stru
             p.loop_of[i][dim] = find(&loops, operand[i].letter[dim]);
         }
     p.n_loops = loops.count;
+    for (int loop = 0; forward && loop < loops.count; loop++)
+        p.role[loop] = forward->loop[loops.letter[loop] - 'a'].role;
     return graph_add(g, &op_matmul, 2, in, &p);
 }
 
@@ -60,8 +64,8 @@ static void grad(struct graph *g, const struct node *n, struct value dy, struct 
     for (int i = 0; i < 2; i++)
         for (; operand[i].count < graph_shape(g, n->in[i])->rank; operand[i].count++)
             operand[i].letter[operand[i].count] = (char)('a' + p->loop_of[i][operand[i].count]);
-    dx[0] = contract(g, (struct value[]){dy, n->in[1]}, (struct labels[]){result, operand[1]}, &operand[0]);
-    dx[1] = contract(g, (struct value[]){dy, n->in[0]}, (struct labels[]){result, operand[0]}, &operand[1]);
+    dx[0] = contract(g, (struct value[]){dy, n->in[1]}, (struct labels[]){result, operand[1]}, &operand[0], n);
+    dx[1] = contract(g, (struct value[]){dy, n->in[0]}, (struct labels[]){result, operand[0]}, &operand[1], n);
 }
 
 const struct op_def op_matmul = {"matmul", OP_KERNEL, sizeof(struct matmul_params), describe, grad};
@@ -86,5 +90,5 @@ struct value graph_matmul(struct graph *g, struct value a, struct value b, const
     if (!valid || term[0].count != graph_shape(g, a)->rank || term[1].count != graph_shape(g, b)->rank)
         return graph_fail(g, SUNDER_ERR_SHAPE, "\"%s\" is no product of shapes %s and %s", notation,
                           shape_text(graph_shape(g, a)).s, shape_text(graph_shape(g, b)).s);
-    return contract(g, (struct value[]){a, b}, term, &term[2]);
+    return contract(g, (struct value[]){a, b}, term, &term[2], NULL);
 }

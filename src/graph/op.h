@@ -62,6 +62,7 @@ struct node {
     const struct loop *loop;
     struct access *const *reads;
     const char *origin;
+    const struct layout *layout; /* NULL for the compiler's */
     enum phase phase;
 };
 
@@ -132,6 +133,7 @@ struct assign_params {
 
 struct output_params {
     int slot;
+    bool whole;
 };
 
 struct constant_params {
@@ -162,6 +164,7 @@ struct random_params {
 struct matmul_params {
     int rank, n_loops;
     int loop_of[2][SHAPE_MAX_RANK]; /* for each dim of each operand */
+    enum role role[LOOPS_MAX];      /* of a gradient's loops: those of the forward product */
 };
 
 struct transpose_params {

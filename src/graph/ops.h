@@ -32,6 +32,9 @@ struct value graph_expand(struct graph *g, struct value x, const struct tensor_t
 struct value graph_cast(struct graph *g, struct value x, enum dtype dtype);
 struct value graph_stop_gradient(struct graph *g, struct value x);
 
+/* x with other roles, for the ops that read it. It costs nothing unless those then need other boxes. */
+struct value graph_with_roles(struct graph *g, struct value x, const enum role *roles);
+
 /* Each entry is its own index along `axis`. */
 struct value graph_iota(struct graph *g, const struct tensor_type *type, int axis);
 
@@ -76,9 +79,10 @@ struct value graph_deconv(struct graph *g, struct value x, struct value w, const
                           const int64_t *output_padding);
 
 enum pool_mode {
-    POOL_MAX,           /* never picks padding; the first of equals wins */
-    POOL_AVERAGE,       /* padding counts as zeros */
-    POOL_AVERAGE_NO_PAD /* padding does not count */
+    POOL_MAX,            /* never picks padding; the first of equals wins */
+    POOL_AVERAGE,        /* padding counts as zeros */
+    POOL_AVERAGE_NO_PAD, /* padding does not count */
+    POOL_SUM
 };
 
 struct pooling {
@@ -87,6 +91,9 @@ struct pooling {
 };
 
 struct value graph_pool(struct graph *g, struct value x, const struct pooling *pooling);
+
+/* Repeats each entry factors[axis] times along each spatial axis. */
+struct value graph_upsample(struct graph *g, struct value x, const int64_t *factors);
 
 /* ---- Made of the ops above, with a cheaper gradient than theirs ---- */
 

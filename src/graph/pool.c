@@ -33,9 +33,22 @@ static void grad(struct graph *g, const struct node *n, struct value dy, struct 
     dx[0] = graph_add(g, &op_pool_grad, max ? 2 : 1, in, n->params);
 }
 
+/* Only upsampling is differentiated through this op. */
+static void grad_upsample(struct graph *g, const struct node *n, struct value dy, struct value *dx) {
+    dx[0] = graph_add(g, &op_pool, 1, &dy, n->params);
+}
+
 const struct op_def op_pool = {"pool", OP_KERNEL, sizeof(struct pool_params), describe, grad};
 const struct op_def op_pool_winners = {"pool_winners", OP_SIDE_RESULT, 0, describe_winners};
-const struct op_def op_pool_grad = {"pool_grad", OP_KERNEL, sizeof(struct pool_params), describe_grad};
+const struct op_def op_pool_grad = {"pool_grad", OP_KERNEL, sizeof(struct pool_params), describe_grad, grad_upsample};
+
+static bool count_taps(struct graph *g, int64_t *taps, int64_t size) {
+    if (size > INT32_MAX / *taps)
+        graph_fail(g, SUNDER_ERR_SHAPE, "a window has 2^31 entries or more");
+    else
+        *taps *= size;
+    return !graph_failed(g);
+}
 
 struct value graph_pool(struct graph *g, struct value x, const struct pooling *pooling) {
     struct pool_params p = {*pooling, .x = *graph_shape(g, x), .y = *graph_shape(g, x)};
@@ -50,9 +63,24 @@ struct value graph_pool(struct graph *g, struct value x, const struct pooling *p
         if (s.pad >= s.size)
             return graph_fail(g, SUNDER_ERR_SHAPE, "with padding %" PRId64 " a window of %" PRId64 " sees no input",
                               s.pad, s.size);
-        if (s.size > INT32_MAX / taps)
-            return graph_fail(g, SUNDER_ERR_SHAPE, "a pooling window has 2^31 entries or more");
-        taps *= s.size;
+        if (!count_taps(g, &taps, s.size))
+            return NO_VALUE;
     }
     return graph_add(g, &op_pool, 1, &x, &p);
+}
+
+/* The transpose of summing over windows that tile the result. */
+struct value graph_upsample(struct graph *g, struct value x, const int64_t *factors) {
+    struct pool_params p = {{POOL_SUM}, .x = *graph_shape(g, x), .y = *graph_shape(g, x)};
+    if (!sliding_check_rank(g, &p.y))
+        return NO_VALUE;
+    int64_t taps = 1;
+    for (int dim = SPATIAL_FIRST; dim < p.y.rank; dim++) {
+        const int64_t factor = factors[dim - SPATIAL_FIRST];
+        p.pooling.size[dim - SPATIAL_FIRST] = p.pooling.stride[dim - SPATIAL_FIRST] = factor;
+        if (!sliding_check(g, pool_sliding(&p, dim)) || !count_taps(g, &taps, factor))
+            return NO_VALUE;
+        p.x.dim[dim] *= factor;
+    }
+    return graph_add(g, &op_pool_grad, 1, &x, &p);
 }

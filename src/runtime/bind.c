@@ -24,7 +24,8 @@ static sunder_status bind_buffers(struct executable *e, sunder_error *err) {
             e->output[buffer->slot] = b;
         if (buffer->kind != BUFFER_STATE)
             continue;
-        const sunder_status st = runtime_state_declare(e->runtime, buffer->state->name, &buffer->state->type, err);
+        const sunder_status st =
+            runtime_state_declare(e->runtime, buffer->state->name, &buffer->state->type, buffer->layout, err);
         if (st != SUNDER_OK)
             return st;
         e->base[b] = runtime_state(e->runtime, buffer->state->name)->data;

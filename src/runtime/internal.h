@@ -10,7 +10,10 @@
 struct state {
     struct tensor_type type;
     char *name;
-    char *data; /* row-major */
+    struct box box; /* this rank's */
+    bool split;     /* some rank lacks a part */
+    bool speaks;    /* of the ranks that hold this box, this one gives it to readers */
+    char *data;     /* the box, row-major */
 };
 
 struct runtime {

@@ -74,6 +74,10 @@ sunder_status executable_run(struct executable *executable, const void *const *f
     return communicated != SUNDER_OK ? communicated : computed;
 }
 
+struct box executable_output_box(const struct executable *executable, int slot) {
+    return *executable->program.buffers.at[executable->output[slot]].box;
+}
+
 const void *executable_output(const struct executable *executable, int slot) {
     return executable->base[executable->output[slot]];
 }

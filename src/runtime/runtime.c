@@ -1,6 +1,7 @@
 /* The runtime and its named state. */
 #include <string.h>
 
+#include "compile/placement.h"
 #include "runtime/internal.h"
 
 sunder_status runtime_create(struct comm *comm, const char *backend, struct runtime **out, sunder_error *err) {
@@ -40,11 +41,19 @@ struct state *runtime_state(const struct runtime *runtime, const char *name) {
 }
 
 static sunder_status add_state(struct runtime *runtime, const char *name, const struct tensor_type *type,
-                               sunder_error *err) {
-    const size_t bytes = (size_t)(shape_entries(&type->shape) * dtype_size(type->dtype));
+                               const struct layout *layout, sunder_error *err) {
+    const int rank = comm_rank(runtime->comm);
+    const struct placement placement = placement_of_tensor(layout, type);
+    const struct box box = placement_box(&placement, rank);
+    const size_t bytes = (size_t)(box_entries(&box) * dtype_size(type->dtype));
     struct state *state = NEW(struct state, 1);
     if (state)
-        *state = (struct state){*type, mem_format("%s", name), mem_alloc_aligned(bytes)};
+        *state = (struct state){*type,
+                                mem_format("%s", name),
+                                box,
+                                placement_is_split(&placement),
+                                placement_replica(&placement, rank) == 0,
+                                mem_alloc_aligned(bytes)};
     if (!state || !state->name || !state->data || !LIST_PUSH(runtime->states, state)) {
         state_free(state);
         return error_set(err, SUNDER_ERR_MEMORY, "out of memory for '%s', of shape %s", name,
@@ -55,13 +64,19 @@ static sunder_status add_state(struct runtime *runtime, const char *name, const 
 }
 
 sunder_status runtime_state_declare(struct runtime *runtime, const char *name, const struct tensor_type *type,
-                                    sunder_error *err) {
-    const struct tensor_type *known = runtime_state_type(runtime, name);
+                                    const struct layout *layout, sunder_error *err) {
+    static const struct layout whole;
+    const struct state *known = runtime_state(runtime, name);
+    layout = layout ? layout : &whole;
     if (!known)
-        return add_state(runtime, name, type, err);
-    if (known->dtype != type->dtype || !shape_equal(&known->shape, &type->shape))
-        return error_set(err, SUNDER_ERR_SHAPE, "'%s' is %s %s, not %s %s", name, dtype_name(known->dtype),
-                         shape_text(&known->shape).s, dtype_name(type->dtype), shape_text(&type->shape).s);
+        return add_state(runtime, name, type, layout, err);
+    if (known->type.dtype != type->dtype || !shape_equal(&known->type.shape, &type->shape))
+        return error_set(err, SUNDER_ERR_SHAPE, "'%s' is %s %s, not %s %s", name, dtype_name(known->type.dtype),
+                         shape_text(&known->type.shape).s, dtype_name(type->dtype), shape_text(&type->shape).s);
+    const struct placement placement = placement_of_tensor(layout, type);
+    const struct box box = placement_box(&placement, comm_rank(runtime->comm));
+    if (!box_equal(&box, &known->box))
+        return error_set(err, SUNDER_ERR_SHAPE, "'%s' is split in two different ways", name);
     return SUNDER_OK;
 }
 
@@ -70,14 +85,55 @@ const struct tensor_type *runtime_state_type(const struct runtime *runtime, cons
     return state ? &state->type : NULL;
 }
 
-void runtime_state_read(const struct runtime *runtime, const char *name, struct range entries, void *out) {
-    const struct state *state = runtime_state(runtime, name);
+/* Copies between a range of the whole tensor and the box, in runs that are contiguous in both. */
+static void copy_entries(const struct state *state, struct range entries, char *range, bool into_box) {
+    const struct shape *shape = &state->type.shape;
     const int64_t size = dtype_size(state->type.dtype);
-    memcpy(out, state->data + entries.lo * size, (size_t)(range_length(entries) * size));
+    int cut = shape->rank - 1; /* the last dim that the box does not span */
+    int64_t inner = 1;
+    for (; cut >= 0 && range_length(state->box.range[cut]) == shape->dim[cut]; cut--)
+        inner *= shape->dim[cut];
+    const struct range run = cut < 0 ? (struct range){0, 1} : state->box.range[cut];
+    const int64_t row_length = cut < 0 ? inner : inner * shape->dim[cut];
+    for (int64_t row = entries.lo / row_length; row * row_length < entries.hi; row++) {
+        int64_t local_row = 0, rows_inside = 1, rest = row;
+        bool held = true;
+        for (int d = cut - 1; d >= 0; rest /= shape->dim[d--]) {
+            const int64_t i = rest % shape->dim[d];
+            held &= i >= state->box.range[d].lo && i < state->box.range[d].hi;
+            local_row += (i - state->box.range[d].lo) * rows_inside;
+            rows_inside *= range_length(state->box.range[d]);
+        }
+        const int64_t first = row * row_length + run.lo * inner, length = range_length(run) * inner;
+        const struct range part = range_intersect(entries, (struct range){first, first + length});
+        if (!held || range_length(part) == 0)
+            continue;
+        char *in_box = state->data + (local_row * length + part.lo - first) * size;
+        char *in_range = range + (part.lo - entries.lo) * size;
+        memcpy(into_box ? in_box : in_range, into_box ? in_range : in_box, (size_t)(range_length(part) * size));
+    }
 }
 
 void runtime_state_write(struct runtime *runtime, const char *name, struct range entries, const void *in) {
-    struct state *state = runtime_state(runtime, name);
-    const int64_t size = dtype_size(state->type.dtype);
-    memcpy(state->data + entries.lo * size, in, (size_t)(range_length(entries) * size));
+    copy_entries(runtime_state(runtime, name), entries, (char *)in, true);
+}
+
+/* Each entry comes from one rank and is zero on the others, so adding their bits as integers is exact. */
+sunder_status runtime_state_read(const struct runtime *runtime, const char *name, struct range entries, void *out,
+                                 sunder_error *err) {
+    const struct state *state = runtime_state(runtime, name);
+    const int64_t bytes = range_length(entries) * dtype_size(state->type.dtype);
+    if (state->split)
+        memset(out, 0, (size_t)bytes);
+    if (!state->split || state->speaks)
+        copy_entries(state, entries, out, false);
+    return state->split ? comm_allreduce(runtime->comm, out, bytes / dtype_size(DTYPE_I32), DTYPE_I32, COMM_SUM, err)
+                        : SUNDER_OK;
+}
+
+int64_t runtime_state_bytes(const struct runtime *runtime) {
+    int64_t bytes = 0;
+    for (int i = 0; i < runtime->states.count; i++)
+        bytes += box_entries(&runtime->states.at[i]->box) * dtype_size(runtime->states.at[i]->type.dtype);
+    return bytes;
 }

@@ -3,7 +3,6 @@
 #define SUNDER_RUNTIME_RUNTIME_H
 
 #include "comm/comm.h"
-#include "compile/layout.h"
 #include "graph/graph.h"
 
 struct runtime;
@@ -26,8 +25,10 @@ bool executable_feed_box(const struct executable *executable, int slot, struct b
  * The status is this rank's own: after a kernel fails it still takes part in the run's communication. */
 sunder_status executable_run(struct executable *executable, const void *const *feeds, sunder_error *err);
 
-/* The whole of an output, dense and row-major. It lasts until the runtime next compiles or runs anything. */
+/* An output, dense and row-major, and which box of the tensor it is. It lasts until the runtime next compiles or runs
+ * anything. */
 const void *executable_output(const struct executable *executable, int slot);
+struct box executable_output_box(const struct executable *executable, int slot);
 
 /* The memory that a run needs on this rank, apart from state and feeds. */
 int64_t executable_arena_bytes(const struct executable *executable);
@@ -36,16 +37,21 @@ int64_t executable_arena_bytes(const struct executable *executable);
  * memory. */
 char *executable_listing(const struct executable *executable);
 
-/* Creates a state, as zeros, if it is new. Fails if it exists with another shape or dtype. */
+/* Creates a state, as zeros, if it is new; this rank holds the box that the type's roles and the layout give it, and
+ * all of it if `layout` is NULL. Fails if the state exists with another shape, dtype or box. */
 sunder_status runtime_state_declare(struct runtime *runtime, const char *name, const struct tensor_type *type,
-                                    sunder_error *err);
+                                    const struct layout *layout, sunder_error *err);
 
 /* NULL if there is no such state. */
 const struct tensor_type *runtime_state_type(const struct runtime *runtime, const char *name);
 
-/* Copy a range of an existing state's entries, counted row-major, in its own dtype. Every rank holds every state
- * whole, so all must write the same. */
-void runtime_state_read(const struct runtime *runtime, const char *name, struct range entries, void *out);
+/* Both copy a range of an existing state's entries, counted row-major in the whole tensor, in its own dtype (fp32 or
+ * fp64). All ranks write the same, and each keeps what falls in its box. Reading is collective, and all ranks get it.
+ */
 void runtime_state_write(struct runtime *runtime, const char *name, struct range entries, const void *in);
+sunder_status runtime_state_read(const struct runtime *runtime, const char *name, struct range entries, void *out,
+                                 sunder_error *err);
+
+int64_t runtime_state_bytes(const struct runtime *runtime); /* of all states, on this rank */
 
 #endif

@@ -40,7 +40,7 @@ void model_free(struct model *model) {
 static sunder_status initialize_weights(struct model *model, int index, void *piece, sunder_error *err) {
     const struct network_weights *weights = &model->network->weights[index];
     const struct tensor_type type = {weights->shape, model->dtype};
-    const sunder_status st = runtime_state_declare(model->runtime, weights->name, &type, err);
+    const sunder_status st = runtime_state_declare(model->runtime, weights->name, &type, NULL, err);
     const int64_t entries = shape_entries(&weights->shape);
     for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
         const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
@@ -55,7 +55,7 @@ static sunder_status initialize_rate(struct model *model, int index, sunder_erro
     if (!name)
         return error_memory(err);
     const sunder_status st =
-        runtime_state_declare(model->runtime, name, &(struct tensor_type){.dtype = DTYPE_F64}, err);
+        runtime_state_declare(model->runtime, name, &(struct tensor_type){.dtype = DTYPE_F64}, NULL, err);
     if (st == SUNDER_OK)
         runtime_state_write(model->runtime, name, (struct range){0, 1}, &model->optimizers[index].learning_rate);
     return st;

@@ -235,8 +235,9 @@ static sunder_status append_tensor(struct safetensors *file, const struct runtim
     sunder_status st = SUNDER_OK;
     for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
         const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
-        runtime_state_read(runtime, tensor->name, range, piece);
-        st = safetensors_append(file, piece, range_length(range) * dtype_size(tensor->dtype), err);
+        st = runtime_state_read(runtime, tensor->name, range, piece, err);
+        if (st == SUNDER_OK)
+            st = safetensors_append(file, piece, range_length(range) * dtype_size(tensor->dtype), err);
     }
     return st;
 }

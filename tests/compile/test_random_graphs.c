@@ -127,7 +127,7 @@ static void check_graph(struct comm *world, struct comm *alone, uint64_t seed) {
         assert_ok(executable_run(executable, NULL, &err), &err);
         expect_close(seed, executable_output(executable, 0), values + r.output * entries, entries);
         for (int s = 0; s < STATES; s++) {
-            runtime_state_read(fused, state_names[s], all, states + s * entries);
+            assert_ok(runtime_state_read(fused, state_names[s], all, states + s * entries, &err), &err);
             expect_close(seed, states + s * entries, values + r.assigned[s] * entries, entries);
         }
     }

@@ -76,7 +76,7 @@ static void start_runtime(struct rig *rig) {
         const struct range all = {0, shape_entries(&w->shape)};
         double *values = NEW(double, all.hi);
         network_initial_values(rig->network, i, rig->options.seed, DTYPE_F64, all, values);
-        assert_ok(runtime_state_declare(rig->runtime, w->name, &(struct tensor_type){w->shape, DTYPE_F64}, &rig->err),
+        assert_ok(runtime_state_declare(rig->runtime, w->name, &(struct tensor_type){w->shape, DTYPE_F64}, NULL, &rig->err),
                   &rig->err);
         runtime_state_write(rig->runtime, w->name, all, values);
         mem_free(values);
@@ -155,7 +155,7 @@ static void check_variable(struct rig *rig, const char *layer, const struct vari
 
     const double *original = v->field >= 0 ? rig->data[v->field] : start, h = 1e-6;
     if (v->field < 0)
-        runtime_state_read(rig->runtime, v->name, (struct range){0, v->entries}, start);
+        assert_ok(runtime_state_read(rig->runtime, v->name, (struct range){0, v->entries}, start, &rig->err), &rig->err);
     memcpy(x, original, bytes);
     total = weighted_total(rig, layer);
     for (int64_t i = 0; i < v->entries; i++) {

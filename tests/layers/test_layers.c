@@ -201,7 +201,8 @@ TEST(cross_entropy_of_a_softmax_does_not_underflow) {
 
 static double state_of(const struct rig *rig, const char *name) {
     double value = 0;
-    runtime_state_read(rig->runtime, name, (struct range){0, 1}, &value);
+    sunder_error err;
+    assert_ok(runtime_state_read(rig->runtime, name, (struct range){0, 1}, &value, &err), &err);
     return value;
 }
 

@@ -94,6 +94,10 @@ BUILDER(pool) {
     return graph_pool(g, in[0], &c->pooling);
 }
 
+BUILDER(upsample) {
+    return graph_upsample(g, in[0], c->number);
+}
+
 BUILDER(conv_block) {
     const struct value y = conv(g, c, in), bias = in[2];
     return graph_pool(g, graph_map(g, c->text, "y, bias", 2, (struct value[]){y, bias}), &c->pooling);
@@ -199,6 +203,7 @@ static const struct op_case cases[] = {
     {"average",              pool, {"n2 c9 h6 w7"}, "2x9x3x4", .pooling = {POOL_AVERAGE, {2, 4}, {3, 1}, {1, 0}}},
     {"average, no padding",  pool, {"n2 c5 h6 w5"}, "2x5x6x5", .pooling = {POOL_AVERAGE_NO_PAD, {3, 3}, {1, 1}, {1, 1}}},
     {"average, tiling",      pool, {"n2 c5 w4"}, "2x5x3", .pooling = {POOL_AVERAGE, {2}, {2}, {1}}},
+    {"upsample",             upsample, {"n2 c5 h3 w4"}, "2x5x9x8", .number = {3, 2}},
     {"window in padding",    pool, {"1 1 4"}, .error = "sees no input", .pooling = {POOL_MAX, {2}, {1}, {2}}},
     {"pool comes first",     conv_block, {"n2 c3 h8 w6", "f5 c3 3 3", "1 f5 1 1"}, "2x5x3x2",
                              .text = "leaky_relu(y + bias, 0.3)", .pooling = {POOL_MAX, {2, 2}, {2, 2}}},

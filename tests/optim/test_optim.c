@@ -120,7 +120,7 @@ static void check_steps(struct runtime *runtime, const struct step_case *t, enum
             t->expect(&entries[i], g + t->l2 * entries[i].w, 0.1 / step, step);
         }
         assert_ok(executable_run(executable, (const void *[]){gradient}, &err), &err);
-        runtime_state_read(runtime, "w", (struct range){0, N}, weights);
+        assert_ok(runtime_state_read(runtime, "w", (struct range){0, N}, weights, &err), &err);
         for (int i = 0; i < N; i++)
             assert_near(dtype_load(dtype, weights, i), entries[i].w, tolerance);
     }

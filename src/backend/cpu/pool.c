@@ -30,7 +30,8 @@ static struct position advance(const struct plan *p, struct position at, int axi
     at.window.first_tap += (int32_t)(lo - span.lo) * at.window.tap_stride[axis];
     at.x += (lo - p->x.range[axis].lo) * p->x.stride[axis];
     at.y += (o - p->y.range[axis].lo) * p->y.stride[axis];
-    at.counted *= p->mode == POOL_AVERAGE ? s.size : min64(span.hi, p->whole[axis]) - max64(span.lo, 0);
+    if (p->mode != POOL_SUM)
+        at.counted *= p->mode == POOL_AVERAGE ? s.size : min64(span.hi, p->whole[axis]) - max64(span.lo, 0);
     return at;
 }
 

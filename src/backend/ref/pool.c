@@ -23,7 +23,7 @@ static int64_t tap_of(const struct box *window, const int64_t *at_x) {
 
 static double divisor_of(const struct pool_params *p, const struct box *window) {
     const struct box whole = box_whole(&p->x), inside = box_intersect(window, &whole);
-    return (double)box_entries(p->pooling.mode == POOL_AVERAGE ? window : &inside);
+    return p->pooling.mode == POOL_SUM ? 1 : (double)box_entries(p->pooling.mode == POOL_AVERAGE ? window : &inside);
 }
 
 void ref_pool(const struct call *call, const struct ref_tensor *t, double *sums) {

@@ -89,7 +89,7 @@ static double finite_difference(struct check *c, const char *name, int64_t entry
     } original, moved;
     double f[COUNT(offset)];
     sunder_error err;
-    runtime_state_read(model->runtime, name, range, &original);
+    trainer_defer(c->t, runtime_state_read(model->runtime, name, range, &original, &err), &err);
     for (int i = 0; i < COUNT(offset); i++) {
         dtype_store(model->dtype, &moved, 0, dtype_load(model->dtype, &original, 0) + offset[i] * c->h);
         runtime_state_write(model->runtime, name, range, &moved);

@@ -77,6 +77,11 @@ struct box box_intersect(const struct box *a, const struct box *b) {
     return both;
 }
 
+bool box_contains(const struct box *outer, const struct box *inner) {
+    const struct box both = box_intersect(outer, inner);
+    return box_entries(&both) == box_entries(inner);
+}
+
 bool box_first(const struct box *box, int64_t *index) {
     bool any = true;
     for (int d = 0; d < box->rank; d++) {

@@ -48,6 +48,7 @@ struct box box_whole(const struct shape *shape);
 struct shape box_shape(const struct box *box);
 int64_t box_entries(const struct box *box);
 bool box_equal(const struct box *a, const struct box *b);
+bool box_contains(const struct box *outer, const struct box *inner); /* any box contains an empty one */
 struct box box_intersect(const struct box *a, const struct box *b);
 
 /* Visits a box in row-major order. `index` names an array of SHAPE_MAX_RANK integers. */

@@ -1,3 +1,4 @@
 sunder_module(compile
-    SOURCES arena.c buckets.c emit.c fetch.c fuse.c lower.c lower_fused.c patterns.c piece.c placement.c schedule.c
+    SOURCES arena.c buckets.c emit.c fetch.c fuse.c halos.c lower.c lower_fused.c lower_kernel.c move.c
+            patterns.c piece.c placement.c schedule.c
     USES graph)

@@ -34,7 +34,10 @@ struct piece lower_result(struct lowering *l, const struct node *n, const struct
     const struct box box = placement_box(&placement, l->rank), largest = placement_box(&placement, 0);
     const struct team team = partial_team(layout, n, l->rank);
     if (team.size == 1) {
-        const struct piece piece = lower_temporary(l, n->type.dtype, &box, nesting);
+        struct piece piece;
+        if (halos_make_room(l, n, &box, &piece))
+            return piece;
+        piece = lower_temporary(l, n->type.dtype, &box, nesting);
         lower_hold(l, n, &piece, 0);
         return piece;
     }

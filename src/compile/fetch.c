@@ -3,54 +3,20 @@
 
 static void remember(struct lowering *l, struct held *held, struct variant variant) {
     variant.next = held->variants;
+    variant.phase = l->phase;
     struct variant *kept = pool_copy(&l->pool, &variant, sizeof variant);
     if (kept)
         held->variants = kept;
     l->failed |= !kept;
 }
 
-/* What `sender` holds of what `receiver` needs; nothing if the receiver has a source in its own replica instead. */
-static struct box overlap(const struct placement *have, int sender, const struct placement *need, int receiver) {
-    const struct box held = placement_box(have, sender), needed = placement_box(need, receiver);
-    if (placement_replica(have, sender) != placement_replica(have, receiver))
-        return (struct box){.rank = 1};
-    return box_intersect(&held, &needed);
-}
-
-/* The one way in which data changes hands: intersect boxes, and send the pieces. */
-static struct piece move(struct lowering *l, const struct piece *from, const struct placement *have,
-                         const struct placement *need, enum order order) {
-    const struct nesting nesting = nesting_of_order(order, need->rank);
-    const struct box needed = placement_box(need, l->rank);
-    const enum dtype dtype = from->view.dtype;
-    const struct piece to = lower_temporary(l, dtype, &needed, &nesting);
-    LIST(struct piece) parcels = {0};
-    const int64_t first = l->program->code.count;
-    for (int peer = 0; peer < layout_ranks(l->tasks->layout); peer++) {
-        const struct box in = overlap(have, peer, need, l->rank), out = overlap(have, l->rank, need, peer);
-        if (peer != l->rank && box_entries(&in) > 0) {
-            const struct piece parcel = lower_temporary(l, dtype, &in, &nesting);
-            emit_transfer(l, (struct instruction){DO_RECEIVE, .transfer = {view_bytes(&parcel.view), peer}},
-                          parcel.address);
-            l->failed |= !LIST_PUSH(parcels, parcel);
-        }
-        if (box_entries(&out) > 0) {
-            const struct piece part = piece_crop(from, &out);
-            const struct piece parcel =
-                peer == l->rank ? piece_crop(&to, &out) : lower_temporary(l, dtype, &out, &nesting);
-            emit_copy(l, &part, &parcel);
-            if (peer != l->rank)
-                emit_transfer(l, (struct instruction){DO_SEND, .transfer = {view_bytes(&parcel.view), peer}},
-                              parcel.address);
-        }
-    }
-    emit_wait(l, (struct range){first, l->program->code.count});
-    for (int i = 0; i < parcels.count; i++) {
-        const struct piece part = piece_crop(&to, &parcels.at[i].view.box);
-        emit_copy(l, &parcels.at[i], &part);
-    }
-    mem_free(parcels.at);
-    return to;
+/* An activation's variant serves the backward pass too, and takes the original's place in memory. Weights stay in
+ * memory anyway, so theirs are made anew for each pass: sharded weights are whole only while they are in use. */
+static bool is_current(const struct lowering *l, const struct node *source, const struct variant *v) {
+    bool activation = false;
+    for (int d = 0; d < source->type.shape.rank; d++)
+        activation |= source->type.role[d] == ROLE_SAMPLE;
+    return activation || v->phase == l->phase;
 }
 
 static struct piece in_placement(struct lowering *l, const struct node *source, const struct placement *need,
@@ -62,9 +28,9 @@ static struct piece in_placement(struct lowering *l, const struct node *source, 
         return piece_crop(&held->piece, &box);
     }
     for (const struct variant *v = held->variants; v; v = v->next)
-        if (v->moved && placement_equal(&v->placement, need))
+        if (v->moved && placement_equal(&v->placement, need) && is_current(l, source, v))
             return v->piece;
-    const struct piece moved = move(l, &held->piece, &have, need, order);
+    const struct piece moved = move_start(l, held, &have, need, order);
     remember(l, held, (struct variant){.moved = true, .placement = *need, .piece = moved});
     return moved;
 }
@@ -73,12 +39,15 @@ static bool has_form(const struct view *view, enum dtype dtype, enum order order
     return view->dtype == dtype && view_has_order(view, order);
 }
 
-static struct piece in_form(struct lowering *l, struct held *held, const struct piece *piece, enum dtype dtype,
+static struct piece in_form(struct lowering *l, const struct node *source, const struct piece *piece, enum dtype dtype,
                             enum order order) {
+    struct held *held = l->held[source->self.id];
     if (has_form(&piece->view, dtype, order))
         return *piece;
+    move_finish(l);
     for (const struct variant *v = held->variants; v; v = v->next)
-        if (box_equal(&v->piece.view.box, &piece->view.box) && has_form(&v->piece.view, dtype, order))
+        if (box_equal(&v->piece.view.box, &piece->view.box) && has_form(&v->piece.view, dtype, order) &&
+            is_current(l, source, v))
             return v->piece;
     const struct nesting nesting = nesting_of_order(order, piece->view.box.rank);
     const struct piece copy = lower_temporary(l, dtype, &piece->view.box, &nesting);
@@ -87,12 +56,18 @@ static struct piece in_form(struct lowering *l, struct held *held, const struct 
     return copy;
 }
 
-struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order) {
+struct piece lower_operand_early(struct lowering *l, const struct node *n, int operand, enum order order) {
     const struct node *source = operand_fate(l->tasks, n, operand)->node;
-    struct held *held = l->held[source->self.id];
+    const struct held *held = l->held[source->self.id];
     if (held->bucket)
         buckets_complete(l, held->bucket - 1);
     const struct placement need = placement_of_operand(l->tasks->layout, n, operand, &source->type.shape);
     const struct piece piece = in_placement(l, source, &need, order);
-    return in_form(l, held, &piece, n->op->kind == OP_KERNEL ? source->type.dtype : piece.view.dtype, order);
+    return in_form(l, source, &piece, n->op->kind == OP_KERNEL ? source->type.dtype : piece.view.dtype, order);
+}
+
+struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order) {
+    const struct piece piece = lower_operand_early(l, n, operand, order);
+    move_finish(l);
+    return piece;
 }

@@ -74,8 +74,8 @@ static bool same_loops(const struct tasks *t, const struct node *a, const struct
         dtype_arithmetic(a->type.dtype) != dtype_arithmetic(b->type.dtype) || a->n_loops != b->n_loops)
         return false;
     for (int loop = 0; loop < a->n_loops; loop++) {
-        const struct cut cut_a = loop_cut(t->layout, a, loop), cut_b = loop_cut(t->layout, b, loop);
-        if (a->loop[loop].extent != b->loop[loop].extent || cut_a.parts != cut_b.parts || cut_a.step != cut_b.step)
+        if (a->loop[loop].extent != b->loop[loop].extent ||
+            !cut_equal(loop_cut(t->layout, a, loop), loop_cut(t->layout, b, loop)))
             return false;
     }
     return true;

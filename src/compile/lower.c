@@ -3,8 +3,6 @@
 
 #include "compile/lowering.h"
 
-enum { KERNEL_MAX_PIECES = 4 }; /* two operands and two results */
-
 static struct box result_box(const struct lowering *l, const struct node *n) {
     const struct placement placement = placement_of_result(l->tasks->layout, n);
     return placement_box(&placement, l->rank);
@@ -60,32 +58,13 @@ static void lower_paste(struct lowering *l, const struct node *n) {
     }
 }
 
-static void lower_kernel(struct lowering *l, const struct node *n) {
-    struct piece pieces[KERNEL_MAX_PIECES];
-    struct call call = {n->op, lower_keep(l, n->params, n->op->params_size), n->n_in, 1};
-    const struct box loops = loop_box(l->tasks->layout, n, l->rank);
-    bool idle = box_entries(&loops) == 0;
-    for (int i = 0; i < n->n_in; i++) {
-        pieces[i] = lower_operand(l, n, i, l->target->order(n, i));
-        idle |= box_entries(&pieces[i].view.box) == 0; /* its windows hold nothing but padding */
-    }
-    const struct nesting nesting = nesting_of_order(l->target->order(n, OPERAND_RESULT), n->type.shape.rank);
-    pieces[n->n_in] = lower_result(l, n, &nesting);
-    const int side_result = l->tasks->fate[n->self.id].side_result;
-    if (side_result)
-        pieces[n->n_in + call.n_out++] = lower_result(l, l->tasks->fate[side_result].node, &nesting);
-    if (idle)
-        emit_identity(l, &pieces[n->n_in], node_combiner(n));
-    else
-        emit_call(l, call, pieces);
-}
-
 static void lower_task(struct lowering *l, const struct task *task) {
     const struct node *n = l->tasks->fate[task->first].node;
     if (n->origin != l->graph_origin) {
         l->graph_origin = n->origin;
         l->origin = lower_keep(l, n->origin, strlen(n->origin) + 1);
     }
+    l->phase = n->phase;
     switch (n->op->kind) {
     case OP_SOURCE:
         lower_source(l, n);
@@ -121,13 +100,18 @@ sunder_status program_compile(const struct graph *g, const struct layout *layout
     }
     struct tasks tasks = {g, layout};
     struct lowering l = {&tasks, target, rank, program, .held = NEW(struct held *, graph_size(g))};
-    l.failed = !l.held || !tasks_fuse(&tasks) || !tasks_schedule(&tasks);
+    l.halo = NEW(struct halo *, graph_size(g));
+    l.failed = !l.held || !l.halo || !tasks_fuse(&tasks) || !tasks_schedule(&tasks);
+    if (!l.failed)
+        halos_solve(&l);
     for (int i = 0; i < tasks.list.count && !l.failed; i++)
         lower_task(&l, &tasks.list.at[tasks.order[i]]);
     mem_free(tasks.fate);
     mem_free(tasks.list.at);
     mem_free(tasks.order);
     mem_free(l.held);
+    mem_free(l.halo);
+    mem_free(l.deliveries.at);
     mem_free(l.buckets.at);
     pool_free(&l.pool);
     return l.failed ? error_memory(err) : SUNDER_OK;

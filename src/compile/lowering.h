@@ -9,6 +9,7 @@
 /* Another form of a value, kept for later readers: moved to another placement, or copied to another order. */
 struct variant {
     struct variant *next;
+    enum phase phase; /* in which it was made */
     bool moved;
     struct placement placement; /* if moved */
     struct piece piece;
@@ -19,6 +20,18 @@ struct held {
     struct piece piece;
     int bucket; /* 1 + the bucket that completes it, or 0 */
     struct variant *variants;
+    const struct piece *room; /* the piece and the space for halos around it, or NULL */
+};
+
+/* The box that a value's readers need between them, and their memory order. */
+struct halo {
+    struct box box;
+    enum order order;
+};
+
+/* What is to be copied into its place once it has arrived. */
+struct delivery {
+    struct piece parcel, place;
 };
 
 /* Partial values that lie side by side in one buffer, for one all-reduce. */
@@ -37,7 +50,11 @@ struct lowering {
     int rank;
     struct program *program;
     struct pool pool;
-    struct held **held; /* by node id */
+    struct held **held;  /* by node id */
+    struct halo **halo;  /* by node id; NULL for most */
+    struct range moving; /* the instructions of the move that is under way */
+    LIST(struct delivery) deliveries;
+    enum phase phase;
     LIST(struct bucket) buckets;
     int first_filling; /* no bucket before this one is still filling */
     const char *graph_origin, *origin;
@@ -61,10 +78,23 @@ struct piece lower_result(struct lowering *l, const struct node *n, const struct
 void buckets_start_full(struct lowering *l);
 void buckets_complete(struct lowering *l, int bucket);
 
-/* fetch.c: the box of an operand that this rank reads, complete and in the given order. */
-struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order);
+/* halos.c. make_room holds a result in the middle of a larger buffer, or returns false if it needs or can have none. */
+void halos_solve(struct lowering *l);
+bool halos_make_room(struct lowering *l, const struct node *n, const struct box *box, struct piece *piece);
 
-/* lower_fused.c */
+/* move.c. One move is under way at a time. The part that this rank held is in the returned piece at once, and the rest
+ * after move_finish. */
+struct piece move_start(struct lowering *l, const struct held *from, const struct placement *have,
+                        const struct placement *need, enum order order);
+void move_finish(struct lowering *l);
+
+/* fetch.c: the box of an operand that this rank reads, in the given order. The early form may leave a move under way.
+ */
+struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order);
+struct piece lower_operand_early(struct lowering *l, const struct node *n, int operand, enum order order);
+
+/* lower_fused.c, lower_kernel.c */
 void lower_fused(struct lowering *l, const struct task *task);
+void lower_kernel(struct lowering *l, const struct node *n);
 
 #endif

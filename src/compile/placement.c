@@ -17,10 +17,6 @@ static int coordinate(struct cut cut, int rank) {
     return rank / cut.step % cut.parts;
 }
 
-static bool cut_equal(struct cut a, struct cut b) {
-    return a.parts == b.parts && a.step == b.step;
-}
-
 static int first_loop_of(const struct node *n, enum role role) {
     for (int loop = 0; loop < n->n_loops; loop++)
         if (n->loop[loop].role == role && !n->loop[loop].indivisible)

@@ -10,6 +10,10 @@ struct cut {
     int parts, step;
 };
 
+static inline bool cut_equal(struct cut a, struct cut b) {
+    return a.parts == b.parts && a.step == b.step;
+}
+
 /* A dim's range on a rank: what that rank's block of a loop reads through an access. */
 struct spread {
     struct cut cut;

@@ -1,9 +1,12 @@
 /* The order of the tasks. The forward and backward passes keep the order in which they were built. A deferred task,
  * such as an optimizer's update, runs as soon as it can, while its gradient is in cache and before the next needs
- * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else. */
+ * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else.
+ * The update of sharded weights waits for only two more kernels, or every whole gradient would be kept to the end. */
 #include <stdlib.h>
 
 #include "compile/tasks.h"
+
+enum { LARGE_ENTRIES = 1 << 18 };
 
 struct slot {
     int64_t time;
@@ -18,11 +21,28 @@ struct scheduler {
     int task;           /* the one being timed */
 };
 
+/* Whether the task in hand needs only a part of a large value, so that running it soon frees memory. */
+static bool keeps_a_shard(const struct scheduler *s, const struct fate *input) {
+    const struct placement reader = placement_of_result(s->t->layout, s->t->fate[s->t->list.at[s->task].first].node);
+    const struct placement whole = placement_of_result(s->t->layout, input->node);
+    return shape_entries(&input->node->type.shape) >= LARGE_ENTRIES && placement_is_split(&reader) &&
+           (reader.rank != whole.rank || !placement_equal(&reader, &whole));
+}
+
+/* The position by which so many more kernels have run. */
+static int64_t after_kernels(const struct tasks *t, int64_t position, int kernels) {
+    while (kernels > 0 && position + 1 < graph_size(t->g)) {
+        const struct node *n = t->fate[++position].node;
+        kernels -= n && n->self.id == position && n->op->kind == OP_KERNEL;
+    }
+    return position;
+}
+
 static void wait_for(struct fate *input, void *context) {
     struct scheduler *s = context;
     int64_t ready = s->time[input->task];
     if (!input->urgent && ready < s->end && partial_team(s->t->layout, input->node, 0).size > 1)
-        ready += s->end;
+        ready = keeps_a_shard(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
     s->time[s->task] = max64(s->time[s->task], ready);
 }
 

@@ -25,7 +25,7 @@ if(SUNDER_MPI)
 endif()
 
 # Each folder may use only those that its own CMakeLists.txt names.
-foreach(folder base format comm graph layers optim compile backend runtime data train api cli)
+foreach(folder base format comm graph layers optim compile backend runtime matrix data train api cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
         add_subdirectory(src/${folder})
     endif()

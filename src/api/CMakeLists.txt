@@ -1,8 +1,8 @@
 # libsunder: the modules, behind the headers in include/sunder.
-add_library(sunder_api SHARED api.c)
+add_library(sunder_api SHARED api.c matrix.c)
 target_include_directories(sunder_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(sunder_api PRIVATE SUNDER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sunder_api PRIVATE sunder_train)
+target_link_libraries(sunder_api PRIVATE sunder_matrix sunder_train)
 target_link_options(sunder_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(sunder_api PROPERTIES
     OUTPUT_NAME sunder
@@ -11,7 +11,7 @@ set_target_properties(sunder_api PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-set(headers status.h sunder.h)
+set(headers matrix.h status.h sunder.h)
 if(SUNDER_MPI)
     target_link_libraries(sunder_api PRIVATE MPI::MPI_C)
     list(APPEND headers mpi.h)

@@ -7,6 +7,7 @@
 #include <sunder/mpi.h>
 #endif
 
+#include "api/context.h"
 #include "train/share.h"
 #include "train/trainer.h"
 
@@ -87,6 +88,10 @@ void sunder_context_free(sunder_context *context) {
     comm_free(context->comm);
     freelocale(context->c_locale);
     mem_free(context);
+}
+
+struct comm *context_comm(const sunder_context *context) {
+    return context->comm;
 }
 
 int sunder_context_rank(const sunder_context *context) {

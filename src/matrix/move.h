@@ -1,0 +1,14 @@
+/* The one way in which entries change ranks: intersect the shares, and send the pieces. */
+#ifndef SUNDER_MATRIX_MOVE_H
+#define SUNDER_MATRIX_MOVE_H
+
+#include "matrix/matrix.h"
+
+/* A larger piece travels in parts. A move needs room for one part to send and one to receive. */
+enum { MOVE_PART_BYTES = 1 << 19, MOVE_SCRATCH_BYTES = 2 * MOVE_PART_BYTES };
+
+/* Collective, between matrices of one size. It allocates nothing, so only communication can fail. */
+sunder_status matrix_move(const struct matrix *from, const struct matrix *to, struct blend blend, char *scratch,
+                          sunder_error *err);
+
+#endif

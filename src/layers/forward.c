@@ -11,7 +11,7 @@ void layer_notice(struct layer_call *c, const char *text) {
 
 void layer_check_datatype(struct layer_call *c, LbannData__DataType datatype) {
     sunder_error err;
-    if (c->pass->setup && model_check_datatype(c->pass->setup, datatype, &err) != SUNDER_OK)
+    if (c->pass->setup && model_check_datatype(datatype, &err) != SUNDER_OK)
         graph_fail(c->g, err.status, "%s", err.message);
 }
 
@@ -30,12 +30,58 @@ struct value layer_feed(struct layer_call *c, const char *field) {
             return layer_misfit(c, "'%s' has %d dims, and the limit is %d", field, dims->rank, LAYER_MAX_DIMS);
         if (c->pass->setup)
             c->pass->setup->network.fields_read |= 1U << slot;
-        const struct tensor_type type = layer_type(c, dims);
+        struct tensor_type type = layer_type(c, dims);
+        type.dtype = arrangement_feed_dtype(c->options->arrangement);
         if (!value_exists(c->pass->feeds[slot]))
             c->pass->feeds[slot] = graph_feed(c->g, slot, &type);
-        return c->pass->feeds[slot];
+        return graph_cast(c->g, c->pass->feeds[slot], c->dtype);
     }
     return layer_fail(c, "there is no data_field '%s'%s", field, suggestion_text(&s).s);
+}
+
+/* New roles would stand between two layers' ops, and hide a pattern in them. So they come only where they matter. */
+struct value layer_with_roles(struct layer_call *c, struct value x) {
+    const struct shape dims = layer_dims(c->g, x);
+    const struct tensor_type *has = graph_type(c->g, x), wanted = layer_type(c, &dims);
+    for (int d = 0; d < has->shape.rank; d++)
+        if (has->role[d] != wanted.role[d] && c->pass->roles_split & (1U << has->role[d] | 1U << wanted.role[d]))
+            return graph_with_roles(c->g, x, wanted.role);
+    return x;
+}
+
+static unsigned roles_split(const struct network *network, const struct arrangement *arrangement) {
+    unsigned roles = 0;
+    for (const struct layout *layout = arrangement->layouts; layout < arrangement->layouts + network->n_layers;
+         layout++) {
+        for (enum role role = ROLE_SAMPLE; role < ROLE_COUNT; role++)
+            roles |= (unsigned)(layout->parts[role] > 1) << role;
+        if (layout_splits_channels(layout))
+            roles |= 1U << ROLE_CHANNEL | 1U << ROLE_FILTER;
+    }
+    return roles;
+}
+
+static enum dtype compute_dtype(const struct layer_call *c, const struct layer *layer, enum dtype given) {
+    const enum layer_precision precision = layer->def->precision;
+    if (c->pass->setup)
+        return given;
+    if (precision == PRECISION_OF_INPUT && layer->message->datatype == LBANN_DATA__DATA_TYPE__DEFAULT_DATATYPE)
+        return graph_type(c->g, c->pass->outputs[layer->inputs[0]])->dtype;
+    const bool one_number =
+        !layer->weights.count && shape_entries(&c->pass->model->output_dims[layer->first_output]) == 1;
+    return precision == PRECISION_WIDE || precision == PRECISION_WIDE_INSIDE || one_number ? dtype_arithmetic(given)
+                                                                                           : given;
+}
+
+static void take_inputs(struct layer_call *c, const struct layer *layer) {
+    struct pass *pass = c->pass;
+    const bool tapped = c->options->signal_taps && c->options->signal_taps[layer->place];
+    for (int i = 0; i < layer->parents.count; i++) {
+        struct value x = graph_cast(c->g, layer_with_roles(c, pass->outputs[layer->inputs[i]]), c->dtype);
+        if (tapped)
+            x = pass->signals[layer->first_input + i] = graph_expand(c->g, x, graph_type(c->g, x));
+        pass->inputs[i] = x;
+    }
 }
 
 /* Records what the first walk has found of a layer. */
@@ -59,11 +105,12 @@ static void build_layer(struct pass *pass, struct graph *g, const struct forward
     else
         graph_set_origin(g, "layer '%s'", layer->name);
 
-    for (int i = 0; i < layer->parents.count; i++)
-        pass->inputs[i] = pass->outputs[layer->inputs[i]];
+    static const struct layout unsplit;
     struct layer_call c = {
         .g = g,
         .options = options,
+        .layout = pass->setup ? &unsplit : &options->arrangement->layouts[layer->place],
+        .samples = options->part_size ? options->part_size : options->mini_batch_size,
         .name = layer->name,
         .params = schema_choice(layer->message).message,
         .n_inputs = layer->parents.count,
@@ -72,8 +119,15 @@ static void build_layer(struct pass *pass, struct graph *g, const struct forward
         .pass = pass,
         .layer = index,
     };
-    for (; c.output < layer->n_outputs && !graph_failed(g); c.output++)
-        pass->outputs[layer->first_output + c.output] = layer->def->build(&c);
+    const enum dtype given = model_dtype(layer->message->datatype, options->arrangement->precision);
+    c.dtype = compute_dtype(&c, layer, given);
+    graph_set_layout(g, c.layout);
+    take_inputs(&c, layer);
+    for (; c.output < layer->n_outputs && !graph_failed(g); c.output++) {
+        const struct value y = layer->def->build(&c);
+        pass->outputs[layer->first_output + c.output] =
+            layer->def->precision == PRECISION_WIDE_INSIDE ? graph_cast(g, y, given) : y;
+    }
     if (pass->setup && !graph_failed(g))
         keep_shapes(&c, &pass->setup->layers[index]);
 }
@@ -98,7 +152,8 @@ sunder_status forward_shape(struct model *m, struct notices *notices, sunder_err
     m->output_dims = POOL_NEW(&m->pool, struct shape, m->n_outputs);
     sunder_status st = g && pass.outputs && m->output_dims ? SUNDER_OK : error_memory(err);
     if (st == SUNDER_OK) {
-        build_layers(&pass, g, &(struct forward_options){.mini_batch_size = 1, .ranks = 1, .dtype = DTYPE_F32});
+        const struct arrangement one_rank = {.ranks = 1, .precision = DTYPE_F32};
+        build_layers(&pass, g, &(struct forward_options){&one_rank, .mini_batch_size = 1});
         st = graph_status(g, err);
     }
     mem_free(pass.outputs);
@@ -106,35 +161,48 @@ sunder_status forward_shape(struct model *m, struct notices *notices, sunder_err
     return st;
 }
 
+static void build_forward(struct pass *pass, struct graph *g, const struct forward_options *options,
+                          struct forward *out) {
+    const struct network *network = &pass->model->network;
+    for (int i = 0; i < network->n_weights; i++) {
+        const struct weights_storage *storage = &options->arrangement->storage[i];
+        graph_set_origin(g, "weights '%s'", network->weights[i].name);
+        graph_set_layout(g, &storage->layout);
+        pass->states[i] = graph_state(g, network->weights[i].name, &storage->type);
+    }
+    build_layers(pass, g, options);
+    for (int i = 0; i < network->n_weights; i++)
+        if (value_exists(pass->running[i]))
+            graph_assign(g, pass->states[i], pass->running[i]);
+    objective_build(pass->model, g, options, out);
+    graph_set_layout(g, NULL);
+}
+
 sunder_status network_forward(const struct network *network, struct graph *g, const struct forward_options *options,
                               struct forward *out, sunder_error *err) {
     const struct model *m = (const struct model *)network;
     *out = (struct forward){.outputs = NEW(struct value, m->n_outputs),
+                            .signals = NEW(struct value, m->n_inputs),
                             .weights = NEW(struct value, network->n_weights),
                             .metrics = NEW(struct value, network->n_metrics)};
-    struct pass pass = {.model = m, .outputs = out->outputs, .running = NEW(struct value, network->n_weights)};
+    struct pass pass = {.model = m,
+                        .outputs = out->outputs,
+                        .running = NEW(struct value, network->n_weights),
+                        .states = out->weights,
+                        .signals = out->signals,
+                        .roles_split = roles_split(network, options->arrangement)};
     graph_set_origin(g, "the model");
-    if (!out->outputs || !out->weights || !out->metrics || !pass.running) {
+    if (out->outputs && out->signals && out->weights && out->metrics && pass.running)
+        build_forward(&pass, g, options, out);
+    else
         graph_fail(g, SUNDER_ERR_MEMORY, "out of memory");
-    } else if (m->names_fp32 && options->dtype != DTYPE_F32) {
-        graph_fail(g, SUNDER_ERR_UNSUPPORTED, "datatype FLOAT in a run in %s is not supported yet",
-                   dtype_name(options->dtype));
-    } else {
-        build_layers(&pass, g, options);
-        for (int i = 0; i < network->n_weights; i++) {
-            const struct network_weights *w = &network->weights[i];
-            out->weights[i] = graph_state(g, w->name, &(struct tensor_type){w->shape, options->dtype});
-            if (value_exists(pass.running[i]))
-                graph_assign(g, out->weights[i], pass.running[i]);
-        }
-        objective_build(m, g, out);
-    }
     mem_free(pass.running);
     return graph_status(g, err);
 }
 
 void forward_free(struct forward *forward) {
     mem_free(forward->outputs);
+    mem_free(forward->signals);
     mem_free(forward->weights);
     mem_free(forward->metrics);
     *forward = (struct forward){0};

@@ -73,15 +73,14 @@ bool layer_inputs_agree(struct layer_call *c) {
 }
 
 struct tensor_type layer_type(const struct layer_call *c, const struct shape *dims) {
-    struct tensor_type type = {
-        layer_prepend(c->options->mini_batch_size, dims), c->options->dtype, {ROLE_SAMPLE, ROLE_CHANNEL}};
+    struct tensor_type type = {layer_prepend(c->samples, dims), c->dtype, {ROLE_SAMPLE, ROLE_CHANNEL}};
     for (int d = dims->rank, role = ROLE_WIDTH; d >= 2 && role >= ROLE_DEPTH; d--, role--)
         type.role[d] = (enum role)role;
     return type;
 }
 
 struct value layer_with_dims(struct layer_call *c, struct value x, const struct shape *dims) {
-    const struct shape shape = layer_prepend(c->options->mini_batch_size, dims);
+    const struct shape shape = layer_prepend(c->samples, dims);
     return graph_reshape(c->g, x, &shape);
 }
 

@@ -9,13 +9,16 @@
 
 #include "format/schema.h"
 #include "graph/ops.h"
-#include "layers/network.h"
+#include "layers/arrangement.h"
 
 enum { LAYER_MAX_DIMS = SHAPE_MAX_RANK - 1 };
 
 struct layer_call {
     struct graph *g;
     const struct forward_options *options;
+    const struct layout *layout;
+    enum dtype dtype; /* what the layer computes in. Its inputs and weights come in this type */
+    int64_t samples;  /* in this pass */
     const char *name;
     const void *params; /* the message of the layer's type */
     int n_inputs;
@@ -29,10 +32,20 @@ struct layer_call {
 
 enum { ONE_OR_MORE = -1 };
 
+/* The type that a layer computes in where it is given a 16-bit one. A layer without weights that yields one number a
+ * sample, as losses do, always computes in fp32. */
+enum layer_precision {
+    PRECISION_GIVEN,
+    PRECISION_WIDE_INSIDE, /* in fp32, and its output is narrowed */
+    PRECISION_WIDE,        /* in fp32, and the layers that read its output narrow it if they need to */
+    PRECISION_OF_INPUT     /* it only moves entries, so it rounds them only if it names a datatype */
+};
+
 struct layer_def {
     const char *type;
     struct value (*build)(struct layer_call *c);
     int n_inputs, max_weights;
+    enum layer_precision precision;
     int (*count_outputs)(const void *params); /* NULL: one output, which every child reads */
 };
 
@@ -63,12 +76,17 @@ bool layer_list_dims(struct layer_call *c, const char *field, size_t count, cons
 
 /* ---- Shapes ---- */
 
+static inline bool layout_splits_channels(const struct layout *layout) {
+    return layout->parts[ROLE_CHANNEL] > 1 || layout->parts[ROLE_FILTER] > 1;
+}
+
 struct shape layer_dims(const struct graph *g, struct value v);
 struct shape layer_prepend(int64_t first, const struct shape *rest);
 bool layer_inputs_agree(struct layer_call *c); /* all have the same dims */
 
 /* The type of an activation with these dims: samples, channels, then up to three spatial axes. */
 struct tensor_type layer_type(const struct layer_call *c, const struct shape *dims);
+struct value layer_with_roles(struct layer_call *c, struct value x); /* those of such a type, if any of them matters */
 struct value layer_with_dims(struct layer_call *c, struct value x, const struct shape *dims);
 
 /* Gives v the rank of `like`, by putting `axis` dims of 1 before its own and the rest after. */
@@ -93,9 +111,10 @@ struct weights_spec {
     const char *suffix; /* after the layer's name, if the layer must make the weights itself */
     struct shape shape;
     enum matrix_form form;
-    int64_t fan_in, fan_out; /* with fans such weights start from He's normal distribution, */
-    double constant;         /* and without from this */
-    bool statistic;          /* a running statistic, which no optimizer steps */
+    int64_t fan_in, fan_out;        /* with fans such weights start from He's normal distribution, */
+    double constant;                /* and without from this */
+    bool statistic;                 /* a running statistic, which no optimizer steps */
+    enum role role[SHAPE_MAX_RANK]; /* ROLE_FILTER and ROLE_CHANNEL, on the axes that a split of those cuts */
 };
 
 /* The next of the layer's weights, in the spec's shape. */

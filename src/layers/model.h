@@ -16,9 +16,10 @@ struct layer {
     index_list parents, children, weights;
     int *inputs; /* for each parent, the output that is read, among those of all layers */
     int hint;    /* a layer, or -1 */
-    int n_outputs, first_output;
+    int n_outputs, first_output, first_input;
     int n_evaluations; /* objective terms and metrics on it so far */
     int place;         /* in the order of execution */
+    bool model_parallel;
 };
 
 struct weights {
@@ -45,12 +46,11 @@ struct model {
     int n_fields;
     struct network_field *fields;
 
-    int n_layers, n_outputs;
+    int n_layers, n_outputs, n_inputs;
     struct layer *layers;
     int *order;                /* of execution */
     struct shape *output_dims; /* of all layers */
     struct names layer_names;
-    bool names_fp32; /* some layer or weights object asks for FLOAT */
 
     LIST(struct weights) weights;
     struct names weights_names;
@@ -67,6 +67,9 @@ struct pass {
     struct value *running;   /* by the weights' place: a running statistic's new value */
     struct value *feeds;     /* by field */
     struct value *inputs;    /* of the layer in hand */
+    struct value *states;    /* by the weights' place; NULL in the walk that shapes the model */
+    struct value *signals;   /* of all layers; likewise */
+    unsigned roles_split;    /* bit r: some layer's layout splits role r */
 };
 
 /* An error at a field of a layer's or a weights object's message. */
@@ -91,7 +94,8 @@ model_finder model_find_layer, model_find_weights;
 sunder_status model_resolve(struct model *m, model_finder *find, size_t count, char *const *strings, index_list *out,
                             sunder_error *err);
 
-sunder_status model_check_datatype(struct model *m, LbannData__DataType datatype, sunder_error *err);
+sunder_status model_check_datatype(LbannData__DataType datatype, sunder_error *err);
+enum dtype model_dtype(LbannData__DataType datatype, enum dtype unnamed); /* of one that has been checked */
 
 /* ---- The stages of making a model, in order ---- */
 
@@ -104,6 +108,7 @@ sunder_status objective_read(struct model *m, struct network_weights *weights, s
 
 /* ---- The end of a forward pass ---- */
 
-void objective_build(const struct model *m, struct graph *g, struct forward *forward);
+void objective_build(const struct model *m, struct graph *g, const struct forward_options *options,
+                     struct forward *forward);
 
 #endif

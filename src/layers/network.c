@@ -58,45 +58,69 @@ sunder_status model_resolve(struct model *m, model_finder *find, size_t count, c
     return st;
 }
 
-sunder_status model_check_datatype(struct model *m, LbannData__DataType datatype, sunder_error *err) {
-    m->names_fp32 |= datatype == LBANN_DATA__DATA_TYPE__FLOAT;
-    if (datatype == LBANN_DATA__DATA_TYPE__DEFAULT_DATATYPE || datatype == LBANN_DATA__DATA_TYPE__FLOAT)
+enum dtype model_dtype(LbannData__DataType datatype, enum dtype unnamed) {
+    switch (datatype) {
+    case LBANN_DATA__DATA_TYPE__FLOAT:
+        return DTYPE_F32;
+    case LBANN_DATA__DATA_TYPE__DOUBLE:
+        return DTYPE_F64;
+    case LBANN_DATA__DATA_TYPE__FP16:
+        return DTYPE_F16;
+    case LBANN_DATA__DATA_TYPE__BF16:
+        return DTYPE_BF16;
+    default:
+        return unnamed;
+    }
+}
+
+sunder_status model_check_datatype(LbannData__DataType datatype, sunder_error *err) {
+    if (datatype == LBANN_DATA__DATA_TYPE__DEFAULT_DATATYPE || model_dtype(datatype, DTYPE_I32) != DTYPE_I32)
         return SUNDER_OK;
     const ProtobufCEnumValue *known =
         protobuf_c_enum_descriptor_get_value(&lbann_data__data_type__descriptor, datatype);
     if (!known)
         return error_set(err, SUNDER_ERR_INPUT, "there is no datatype %d", (int)datatype);
-    return error_set(err, SUNDER_ERR_UNSUPPORTED, "datatype %s is not supported yet", known->name);
+    return error_set(err, SUNDER_ERR_UNSUPPORTED, "datatype %s is not supported", known->name);
 }
 
 /* ---- The fields that all layers have ---- */
 
-/* Whether it asks for no more than a split by samples. */
-static bool splits_samples_only(const LbannData__ParallelStrategy *s) {
-    const int64_t counts[] = {s->channel_groups, s->channel_splits, s->filter_groups, s->filter_splits,
-                              s->depth_groups,   s->depth_splits,   s->height_groups, s->height_splits,
-                              s->width_groups,   s->width_splits,   s->replications,  s->procs_per_replica};
-    for (int i = 0; i < COUNT(counts); i++)
-        if (counts[i] != 0 && counts[i] != 1)
-            return false;
-    return true;
+static sunder_status check_strategy(struct model *m, const struct layer *layer, struct notices *notices,
+                                    sunder_error *err) {
+    const LbannData__ParallelStrategy *s = layer->message->parallel_strategy;
+    const struct {
+        int64_t groups, splits;
+    } axes[] = {{s->sample_groups, s->sample_splits}, {s->channel_groups, s->channel_splits},
+                {s->filter_groups, s->filter_splits}, {s->depth_groups, s->depth_splits},
+                {s->height_groups, s->height_splits}, {s->width_groups, s->width_splits}};
+    bool counts = false, repeats = s->replications > 1 || s->procs_per_replica > 1;
+    for (int i = 0; i < COUNT(axes); i++) {
+        if (axes[i].groups < 0 || axes[i].splits < 0)
+            return layer_error(m, layer, "parallel_strategy", err, SUNDER_ERR_INPUT,
+                               "its parallel_strategy has a negative count");
+        counts |= axes[i].groups > 0;
+        repeats |= axes[i].splits != 0 && axes[i].splits != max64(axes[i].groups, 1);
+    }
+    m->network.names_layout |= counts;
+    if (counts && layer->model_parallel)
+        return notices_add(notices, err, "a parallel_strategy has no effect on a model_parallel layer");
+    if (repeats)
+        return notices_add(notices, err, "only the groups of a parallel_strategy count: an axis has a piece for each");
+    return SUNDER_OK;
 }
 
-static sunder_status check_placement(const struct model *m, const struct layer *layer, struct notices *notices,
-                                     sunder_error *err) {
+static sunder_status check_placement(struct model *m, struct layer *layer, struct notices *notices, sunder_error *err) {
     const LbannData__Layer *p = layer->message;
     const LbannData__ParallelStrategy *strategy = p->parallel_strategy;
-    if (strcasecmp(p->data_layout, "model_parallel") == 0)
-        return layer_error(m, layer, "data_layout", err, SUNDER_ERR_UNSUPPORTED,
-                           "data_layout model_parallel is not supported yet");
-    if (*p->data_layout && strcasecmp(p->data_layout, "data_parallel") != 0)
+    layer->model_parallel = strcasecmp(p->data_layout, "model_parallel") == 0;
+    m->network.names_layout |= layer->model_parallel;
+    if (*p->data_layout && !layer->model_parallel && strcasecmp(p->data_layout, "data_parallel") != 0)
         return layer_error(m, layer, "data_layout", err, SUNDER_ERR_INPUT,
                            "data_layout is '%s', but must be data_parallel or model_parallel", p->data_layout);
     if ((p->grid_tag && p->grid_tag->value) || (strategy && strategy->grid_tag && strategy->grid_tag->value))
         return layer_error(m, layer, "grid_tag", err, SUNDER_ERR_UNSUPPORTED, "grid_tag is not supported yet");
-    if (strategy && !splits_samples_only(strategy))
-        return layer_error(m, layer, "parallel_strategy", err, SUNDER_ERR_UNSUPPORTED,
-                           "a parallel_strategy that splits more than samples is not supported yet");
+    if (strategy && check_strategy(m, layer, notices, err) != SUNDER_OK)
+        return err->status;
     if (strcasecmp(p->device_allocation, "gpu") == 0)
         return notices_add(notices, err, "layers with device_allocation GPU run on the CPU");
     if (*p->device_allocation && strcasecmp(p->device_allocation, "cpu") != 0)
@@ -122,7 +146,7 @@ static sunder_status declare_layer(struct model *m, int k, struct notices *notic
     layer->first_output = m->n_outputs;
     m->n_outputs += layer->n_outputs;
 
-    if (model_check_datatype(m, p->datatype, err) != SUNDER_OK)
+    if (model_check_datatype(p->datatype, err) != SUNDER_OK)
         return model_blame(m, p, "datatype", "layer", layer->name, err);
     if (model_resolve(m, model_find_weights, p->n_weights, p->weights, &layer->weights, err) != SUNDER_OK)
         return model_blame(m, p, "weights", "layer", layer->name, err);
@@ -157,7 +181,9 @@ static sunder_status publish_layers(struct model *m, sunder_error *err) {
     if (!view)
         return error_memory(err);
     for (int i = 0; i < m->n_layers; i++) {
-        const struct layer *layer = &m->layers[m->order[i]];
+        struct layer *layer = &m->layers[m->order[i]];
+        layer->first_input = m->n_inputs;
+        m->n_inputs += layer->parents.count;
         view[i] = (struct network_layer){
             .name = layer->name,
             .type = layer->def->build == layer_operator ? layer_operator_name(layer->message->operator_layer)
@@ -171,6 +197,7 @@ static sunder_status publish_layers(struct model *m, sunder_error *err) {
             .weights = places(m, &layer->weights, false),
             .output_dims = m->output_dims + layer->first_output,
             .first_output = layer->first_output,
+            .first_input = layer->first_input,
             .frozen = layer->message->freeze,
         };
         if (!view[i].parents || !view[i].children || !view[i].weights)
@@ -196,9 +223,6 @@ static sunder_status make_model(struct model *m, struct notices *notices, sunder
     if (!m->message || !m->message->n_layer)
         return experiment_error(m->experiment, experiment_root(m->experiment), "model", err, SUNDER_ERR_INPUT,
                                 "there is no model with layers");
-    if (m->message->amp && m->message->amp->enabled)
-        return experiment_error(m->experiment, m->message, "amp", err, SUNDER_ERR_UNSUPPORTED,
-                                "amp is not supported yet");
     struct network_weights *weights = NULL;
     sunder_status st = weights_declare(m, notices, err);
     if (st == SUNDER_OK)

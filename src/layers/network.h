@@ -5,6 +5,7 @@
 #include "base/notices.h"
 #include "graph/graph.h"
 
+struct arrangement;
 struct experiment;
 struct LbannData__Optimizer;
 
@@ -22,6 +23,7 @@ struct network_layer {
     const int *weights;
     const struct shape *output_dims; /* without the sample axis */
     int first_output;                /* where its outputs start in forward.outputs */
+    int first_input;                 /* and its inputs, one for each parent, in forward.signals */
     bool frozen;
 };
 
@@ -44,9 +46,10 @@ struct network {
     const struct network_weights *weights; /* sorted by name */
     const struct network_metric *metrics;  /* in the file's order; names may repeat */
     unsigned fields_read;                  /* bit i: an input layer reads field i */
+    bool names_layout;                     /* the file has a parallel_strategy, model_parallel or sharded */
 };
 
-/* Reads and checks the model's layer, weights, objective_function, metric and amp; its other fields are the caller's.
+/* Reads and checks the model's layer, weights, objective_function and metric; its other fields are the caller's.
  * The network borrows the experiment. */
 sunder_status network_create(const struct experiment *experiment, int n_fields, const struct network_field *fields,
                              struct notices *notices, struct network **out, sunder_error *err);
@@ -68,18 +71,28 @@ void network_initial_values(const struct network *network, int weights, struct n
                             struct range entries, void *out);
 
 struct forward_options {
+    const struct arrangement *arrangement;
     bool training;          /* dropout drops, and batch norm uses the mini-batch's statistics */
     bool update_statistics; /* in training: assign batch norm's running statistics */
     int64_t mini_batch_size;
-    int ranks;        /* of the trainer; only a positive statistics_group_size reads it */
-    enum dtype dtype; /* of feeds, activations and weights */
     struct network_seed seed;
     struct value step; /* an fp64 scalar that picks the random numbers; needed in training only */
+
+    /* A pass over part of the mini-batch. The parts' losses, objectives and metrics add up to those of the whole, and
+     * their random numbers are the whole's. Batch norm sees only the part. */
+    int64_t part_size;       /* 0 for the whole */
+    struct value part_first; /* an fp64 scalar: the place of the part's first sample; NO_VALUE for 0 */
+
+    const bool *signal_taps; /* for each layer, whether its error signals are wanted; NULL for none */
 };
 
-/* One forward pass in a graph. A feed has the shape [mini_batch_size, dims...], and so has every layer's output. */
+/* One forward pass in a graph. A feed has the shape [samples, dims...] and the dtype arrangement_feed_dtype. Every
+ * layer's output has such a shape too, and any floating-point dtype. */
 struct forward {
-    struct value *outputs;  /* output k of a layer is outputs[layer.first_output + k] */
+    struct value *outputs; /* output k of a layer is outputs[layer.first_output + k] */
+    /* Input k of a tapped layer is signals[layer.first_input + k]. No other layer reads it, so the gradient in it is
+     * the error signal that this layer passes back to that parent. */
+    struct value *signals;
     struct value *weights;  /* the states */
     struct value loss;      /* the layer terms, as an fp64 scalar: what to differentiate */
     struct value objective; /* the loss and the L2 term, as an fp64 scalar: what to report */

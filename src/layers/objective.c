@@ -95,29 +95,35 @@ static struct value scaled_total(struct graph *g, struct value x, double scale) 
     return MAP(g, "s * total", s, total);
 }
 
-static struct value batch_mean(struct graph *g, const struct forward *forward, const struct term *term) {
+static struct value batch_mean(const struct model *m, struct graph *g, const struct forward_options *options,
+                               const struct forward *forward, const struct term *term) {
+    graph_set_layout(g, &options->arrangement->layouts[m->layers[term->layer].place]);
     const struct value x = graph_cast(g, forward->outputs[term->output], DTYPE_F64);
-    return scaled_total(g, x, term->scale / (double)shape_entries(graph_shape(g, x)));
+    return scaled_total(g, x, term->scale / (double)options->mini_batch_size);
 }
 
 static struct value accumulate(struct graph *g, struct value sum, struct value term) {
     return value_exists(sum) ? MAP(g, "sum + term", sum, term) : term;
 }
 
-void objective_build(const struct model *m, struct graph *g, struct forward *forward) {
+void objective_build(const struct model *m, struct graph *g, const struct forward_options *options,
+                     struct forward *forward) {
     for (int i = 0; i < m->metrics.count; i++) {
         graph_set_origin(g, "metric '%s'", m->network.metrics[i].name);
-        forward->metrics[i] = batch_mean(g, forward, &m->metrics.at[i]);
+        forward->metrics[i] = batch_mean(m, g, options, forward, &m->metrics.at[i]);
     }
     graph_set_origin(g, "the objective");
     forward->loss = m->terms.count ? NO_VALUE : graph_scalar(g, 0);
     for (int i = 0; i < m->terms.count; i++)
-        forward->loss = accumulate(g, forward->loss, batch_mean(g, forward, &m->terms.at[i]));
+        forward->loss = accumulate(g, forward->loss, batch_mean(m, g, options, forward, &m->terms.at[i]));
     forward->objective = forward->loss;
+    const double share = options->part_size ? (double)options->part_size / (double)options->mini_batch_size : 1;
     for (int i = 0; i < m->network.n_weights; i++) {
         const struct value w = forward->weights[i];
-        const double scale = m->network.weights[i].l2_scale;
-        if (scale != 0)
-            forward->objective = accumulate(g, forward->objective, scaled_total(g, MAP(g, "square(w)", w), scale / 2));
+        const double scale = m->network.weights[i].l2_scale * share;
+        if (scale == 0)
+            continue;
+        graph_set_layout(g, graph_layout(g, w));
+        forward->objective = accumulate(g, forward->objective, scaled_total(g, MAP(g, "square(w)", w), scale / 2));
     }
 }

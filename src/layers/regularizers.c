@@ -53,13 +53,13 @@ struct value layer_batch_normalization(struct layer_call *c) {
         const struct value gain = MAP(c->g, "scale / sqrt(variance + eps)", scale, variance, eps);
         return MAP(c->g, "(x - mean) * gain + bias", x, mean, gain, bias);
     }
-    const struct normalized batch =
-        graph_normalize(c->g, x, scale, bias,
-                        &(struct norm){.axes = AXIS(0) | AXES_FROM(2),
-                                       .groups = group_size > 0 ? max64(1, c->options->ranks / group_size) : 1,
-                                       .epsilon = epsilon,
-                                       .variance_floor = epsilon,
-                                       .unbiased = !p->no_bessel_correction});
+    const struct normalized batch = graph_normalize(
+        c->g, x, scale, bias,
+        &(struct norm){.axes = AXIS(0) | AXES_FROM(2),
+                       .groups = group_size > 0 ? max64(1, c->options->arrangement->ranks / group_size) : 1,
+                       .epsilon = epsilon,
+                       .variance_floor = epsilon,
+                       .unbiased = !p->no_bessel_correction});
     if (batch.informative) {
         layer_track(c, MEAN, batch.mean, decay);
         layer_track(c, VARIANCE, batch.variance, decay);

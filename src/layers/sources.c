@@ -32,7 +32,8 @@ struct value layer_weights_layer(struct layer_call *c) {
 
 struct value layer_mini_batch_index(struct layer_call *c) {
     const struct tensor_type type = layer_type(c, &SHAPE(1));
-    return graph_iota(c->g, &type, 0);
+    const struct value i = graph_iota(c->g, &type, 0), first = c->options->part_first;
+    return value_exists(first) ? MAP(c->g, "i + first", i, first) : i;
 }
 
 struct value layer_mini_batch_size(struct layer_call *c) {

@@ -11,13 +11,17 @@ static sunder_status declare(struct model *m, int k, struct notices *notices, su
         return model_blame(m, p, "name", "weights", name, err);
     if (!LIST_PUSH(m->weights, (struct weights){p, name, .user = -1, .place = -1}))
         return error_memory(err);
-    if (model_check_datatype(m, p->datatype, err) != SUNDER_OK)
+    if (model_check_datatype(p->datatype, err) != SUNDER_OK)
         return model_blame(m, p, "datatype", "weights", name, err);
-    if (p->sharded) {
-        error_write(err, SUNDER_ERR_UNSUPPORTED, "sharded weights are not supported yet");
-        return model_blame(m, p, "sharded", "weights", name, err);
+    if (dtype_size(model_dtype(p->datatype, DTYPE_F32)) == 2 &&
+        notices_add(notices, err, "weights that name a 16-bit datatype are kept and updated in fp32") != SUNDER_OK)
+        return err->status;
+    if (!protobuf_c_enum_descriptor_get_value(&lbann_data__sharding_strategy__descriptor, p->sharding_strategy)) {
+        error_write(err, SUNDER_ERR_INPUT, "there is no sharding_strategy %d", (int)p->sharding_strategy);
+        return model_blame(m, p, "sharding_strategy", "weights", name, err);
     }
-    if (p->sharding_strategy != LBANN_DATA__SHARDING_STRATEGY__FULL)
+    m->network.names_layout |= p->sharded;
+    if (!p->sharded && p->sharding_strategy != LBANN_DATA__SHARDING_STRATEGY__FULL)
         return notices_add(notices, err, "sharding_strategy has no effect on weights that are not sharded");
     return SUNDER_OK;
 }
@@ -64,8 +68,18 @@ static void claim(struct layer_call *c, struct weights *w, const struct weights_
     }
 }
 
-static struct value state(const struct layer_call *c, const struct weights *w) {
-    return graph_state(c->g, w->name, &(struct tensor_type){w->spec.shape, c->options->dtype});
+/* The weights in the type and shape in which a layer takes them. This is made where they are kept, so that what
+ * travels is the narrower type. */
+static struct value proxy(struct layer_call *c, const struct weights *w, const struct weights_spec *spec) {
+    struct graph *g = c->g;
+    const struct value state =
+        c->pass->states ? c->pass->states[w->place] : graph_state(g, w->name, &(struct tensor_type){w->spec.shape});
+    const bool tied = w->spec.form != spec->form && w->spec.form != MATRIX_COLUMN && spec->form != MATRIX_COLUMN;
+    graph_set_layout(g, graph_layout(g, state));
+    const struct value cast = graph_cast(g, state, c->dtype);
+    const struct value v = tied ? graph_transpose(g, cast, (int[]){1, 0}) : graph_reshape(g, cast, &spec->shape);
+    graph_set_layout(g, c->layout);
+    return v;
 }
 
 struct value layer_weights(struct layer_call *c, const struct weights_spec *spec) {
@@ -81,16 +95,17 @@ struct value layer_weights(struct layer_call *c, const struct weights_spec *spec
     if (setup)
         claim(c, &setup->weights.at[taken->at[place]], spec);
 
-    const struct weights *w = &c->pass->model->weights.at[taken->at[place]];
-    if (w->spec.form != spec->form && w->spec.form != MATRIX_COLUMN && spec->form != MATRIX_COLUMN)
-        return graph_transpose(c->g, state(c, w), (int[]){1, 0}); /* as in an autoencoder with tied weights */
-    return graph_reshape(c->g, state(c, w), &spec->shape);
+    static const enum role whole[SHAPE_MAX_RANK];
+    const struct value v = proxy(c, &c->pass->model->weights.at[taken->at[place]], spec);
+    return graph_with_roles(c->g, v, layout_splits_channels(c->layout) ? spec->role : whole);
 }
 
 struct value layer_add_bias(struct layer_call *c, const char *suffix, struct value y, int axis) {
     if (graph_failed(c->g))
         return NO_VALUE;
-    const struct weights_spec spec = {suffix, SHAPE(graph_shape(c->g, y)->dim[axis])};
+    const struct weights_spec spec = {
+        suffix, SHAPE(graph_shape(c->g, y)->dim[axis]),
+        .role = {graph_type(c->g, y)->role[axis] == ROLE_FILTER ? ROLE_FILTER : ROLE_NONE}};
     const struct value b = layer_align(c->g, layer_weights(c, &spec), axis, y);
     return MAP(c->g, "y + b", y, b);
 }
@@ -102,10 +117,13 @@ void layer_track(struct layer_call *c, int place, struct value batch, double dec
     const struct model *m = c->pass->model;
     const struct weights *w = &m->weights.at[m->layers[c->layer].weights.at[place]];
     struct value *running = &c->pass->running[w->place];
-    const struct value old = value_exists(*running) ? *running : state(c, w);
+    const struct value state = c->pass->states[w->place], old = value_exists(*running) ? *running : state;
+    const struct tensor_type *type = graph_type(c->g, state);
+    batch = graph_with_roles(c->g, graph_reshape(c->g, graph_cast(c->g, batch, type->dtype), &type->shape), type->role);
+    graph_set_layout(c->g, graph_layout(c->g, state));
     const struct value keep = graph_scalar(c->g, decay), take = graph_scalar(c->g, 1 - decay);
-    batch = graph_reshape(c->g, batch, &w->spec.shape);
     *running = MAP(c->g, "keep * old + take * batch", keep, old, take, batch);
+    graph_set_layout(c->g, c->layout);
 }
 
 /* ---- Once all have their shapes ---- */

@@ -1,1 +1,1 @@
-sunder_module(optim SOURCES optimizer.c USES graph format)
+sunder_module(optim SOURCES loss_scaling.c optimizer.c USES graph format)

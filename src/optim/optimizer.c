@@ -12,7 +12,7 @@ struct update {
     struct graph *g;
     const struct optimizer *optimizer;
     const char *name; /* of the weights */
-    struct value weights, gradient, rate;
+    struct value weights, gradient, rate, proceed;
 };
 
 static const struct tensor_type fp64_scalar = {.dtype = DTYPE_F64};
@@ -22,6 +22,11 @@ static struct value take_state(struct graph *g, char *name, const struct tensor_
     const struct value state = name ? graph_state(g, name, type) : graph_fail(g, SUNDER_ERR_MEMORY, "out of memory");
     mem_free(name);
     return state;
+}
+
+static void assign(const struct update *u, struct value state, struct value v) {
+    const struct value proceed = u->proceed;
+    graph_assign(u->g, state, value_exists(proceed) ? MAP(u->g, "select(proceed, v, state)", proceed, v, state) : v);
 }
 
 static struct value moment(const struct update *u, const char *suffix) {
@@ -41,7 +46,7 @@ static struct value sgd_step(const struct update *u) {
         return MAP(g, "w - rate * grad", w, rate, grad);
     const struct value momentum = graph_scalar(g, u->optimizer->beta1), old = moment(u, "velocity");
     const struct value v = MAP(g, "momentum * old + grad", momentum, old, grad);
-    graph_assign(g, old, v);
+    assign(u, old, v);
     return u->optimizer->nesterov ? MAP(g, "w - rate * (momentum * v + grad)", w, rate, momentum, v, grad)
                                   : MAP(g, "w - rate * v", w, rate, v);
 }
@@ -53,14 +58,14 @@ static struct value divide_by_root(const struct update *u, struct value cache) {
 
 static struct value adagrad_step(const struct update *u) {
     const struct value grad = u->gradient, old = moment(u, "cache"), cache = MAP(u->g, "old + square(grad)", old, grad);
-    graph_assign(u->g, old, cache);
+    assign(u, old, cache);
     return divide_by_root(u, cache);
 }
 
 static struct value rmsprop_step(const struct update *u) {
     const struct value grad = u->gradient, old = moment(u, "cache");
     const struct value cache = moving_average(u->g, old, MAP(u->g, "square(grad)", grad), u->optimizer->beta2);
-    graph_assign(u->g, old, cache);
+    assign(u, old, cache);
     return divide_by_root(u, cache);
 }
 
@@ -69,7 +74,7 @@ static struct value adam_moment(const struct update *u, const char *suffix, stru
                                 struct value finite) {
     const struct value old = moment(u, suffix), average = moving_average(u->g, old, x, decay);
     const struct value updated = MAP(u->g, "select(finite, average, old)", finite, average, old);
-    graph_assign(u->g, old, updated);
+    assign(u, old, updated);
     return updated;
 }
 
@@ -82,7 +87,7 @@ static struct value adam_step(const struct update *u) {
     const struct value steps = take_state(g, mem_format("%s steps", u->name), &fp64_scalar);
     const struct value t = MAP(g, "steps + 1", steps);
     const struct value k = MAP(g, "rate * sqrt(1 - pow(b2, t)) / (1 - pow(b1, t))", rate, b1, b2, t);
-    graph_assign(g, steps, t);
+    assign(u, steps, t);
 
     const struct value finite = MAP(g, "isfinite(grad)", grad);
     const struct value m = adam_moment(u, "moment1", grad, o->beta1, finite);
@@ -167,17 +172,20 @@ sunder_status optimizer_configure(const struct experiment *experiment, const Lba
 struct value optimizer_add_l2(struct graph *g, struct value gradient, struct value weights, double scale) {
     if (scale == 0)
         return gradient;
+    graph_set_layout(g, graph_layout(g, weights));
     const struct value s = graph_scalar(g, scale), decay = MAP(g, "s * weights", s, weights);
     return value_exists(gradient) ? MAP(g, "gradient + decay", gradient, decay) : decay;
 }
 
 void optimizer_step(struct graph *g, const struct optimizer *optimizer, const char *name, struct value weights,
-                    struct value gradient) {
+                    struct value gradient, struct value proceed) {
     if (!optimizer->def)
         return;
     graph_set_origin(g, "%s of weights '%s'", optimizer->name, name);
+    graph_set_layout(g, graph_layout(g, weights));
     const struct value rate = take_state(g, mem_format(OPTIMIZER_RATE_STATE, name), &fp64_scalar);
     if (!value_exists(gradient))
         gradient = graph_scalar(g, 0);
-    graph_assign(g, weights, optimizer->def->step(&(struct update){g, optimizer, name, weights, gradient, rate}));
+    const struct update u = {g, optimizer, name, weights, gradient, rate, proceed};
+    assign(&u, weights, optimizer->def->step(&u));
 }

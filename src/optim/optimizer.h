@@ -29,11 +29,12 @@ sunder_status optimizer_configure(const struct experiment *experiment, const str
                                   struct notices *notices, struct optimizer *out, sunder_error *err);
 
 /* gradient + scale * weights: the gradient with that of the L2 term. Here and below NO_VALUE is a gradient of zeros,
- * and with a scale of 0 the gradient comes back as it is. */
+ * and with a scale of 0 the gradient comes back as it is. Both set the graph's layout to that of the weights. */
 struct value optimizer_add_l2(struct graph *g, struct value gradient, struct value weights, double scale);
 
-/* Assigns one step to the state `weights`, which is called `name`, and to the optimizer's own states. */
+/* Assigns one step to the state `weights`, which is called `name`, and to the optimizer's own states, which are
+ * split as it is. Where the scalar `proceed` is 0 all of them stay as they are; NO_VALUE always steps. */
 void optimizer_step(struct graph *g, const struct optimizer *optimizer, const char *name, struct value weights,
-                    struct value gradient);
+                    struct value gradient, struct value proceed);
 
 #endif

@@ -17,6 +17,10 @@ sunder_status model_init(struct model *model, struct comm *comm, const struct ex
         fields[field] = (struct network_field){data_field_name(field), dims ? *dims : (struct shape){0}};
     }
     sunder_status st = network_create(experiment, DATA_FIELDS, fields, notices, &model->network, err);
+    if (st == SUNDER_OK)
+        st = arrangement_create(model->network,
+                                &(struct arrangement_request){comm_size(comm), .precision = model->dtype}, notices,
+                                &model->arrangement, err);
     if (st != SUNDER_OK)
         return st;
     model->optimizers = POOL_NEW(&model->pool, struct optimizer, model->network->n_weights);
@@ -33,18 +37,20 @@ void model_free(struct model *model) {
     mem_free(model->programs.at);
     mem_free(model->blank_feed);
     runtime_free(model->runtime);
+    arrangement_free(&model->arrangement);
     network_free(model->network);
     pool_free(&model->pool);
 }
 
 static sunder_status initialize_weights(struct model *model, int index, void *piece, sunder_error *err) {
     const struct network_weights *weights = &model->network->weights[index];
-    const struct tensor_type type = {weights->shape, model->dtype};
-    const sunder_status st = runtime_state_declare(model->runtime, weights->name, &type, NULL, err);
+    const struct weights_storage *storage = &model->arrangement.storage[index];
+    const sunder_status st =
+        runtime_state_declare(model->runtime, weights->name, &storage->type, &storage->layout, err);
     const int64_t entries = shape_entries(&weights->shape);
     for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
         const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
-        network_initial_values(model->network, index, model->seed, model->dtype, range, piece);
+        network_initial_values(model->network, index, model->seed, storage->type.dtype, range, piece);
         runtime_state_write(model->runtime, weights->name, range, piece);
     }
     return st;

@@ -3,7 +3,7 @@
 #define SUNDER_TRAIN_MODEL_H
 
 #include "data/loader.h"
-#include "layers/network.h"
+#include "layers/arrangement.h"
 #include "optim/optimizer.h"
 #include "runtime/runtime.h"
 #include "train/console.h"
@@ -39,6 +39,7 @@ struct program {
 struct model {
     struct comm *comm;
     struct network *network;
+    struct arrangement arrangement;
     struct optimizer *optimizers; /* one for each weights object */
     struct network_seed seed;
     enum dtype dtype;

@@ -40,7 +40,7 @@ static void add_backward(const struct model *model, struct graph *g, const struc
         graph_set_origin(g, "weights '%s'", weights->name);
         const struct value gradient = optimizer_add_l2(g, *gradients++, forward->weights[i], weights->l2_scale);
         if (program->key.kind == PROGRAM_STEP)
-            optimizer_step(g, &model->optimizers[i], weights->name, forward->weights[i], gradient);
+            optimizer_step(g, &model->optimizers[i], weights->name, forward->weights[i], gradient, NO_VALUE);
         else if (value_exists(gradient))
             program->gradient_slot[i] = graph_output(g, gradient);
     }
@@ -51,11 +51,10 @@ static sunder_status build(const struct model *model, struct graph *g, struct pr
     const struct program_key *key = &program->key;
     const bool updates = key->kind == PROGRAM_STEP && key->training;
     const struct forward_options options = {
+        .arrangement = &model->arrangement,
         .training = key->training,
         .update_statistics = updates,
         .mini_batch_size = key->mini_batch_size,
-        .ranks = comm_size(model->comm),
-        .dtype = model->dtype,
         .seed = model->seed,
         .step = graph_feed(g, FEED_STEP, &(struct tensor_type){.dtype = DTYPE_F64}),
     };

@@ -42,6 +42,7 @@ void rig_free(struct rig *rig) {
     end_graph(rig);
     runtime_free(rig->runtime);
     comm_free(rig->comm);
+    arrangement_free(&rig->arrangement);
     network_free(rig->network);
     experiment_free(rig->experiment);
     notices_free(&rig->notices);
@@ -69,6 +70,8 @@ bool rig_noticed(const struct rig *rig, const char *text) {
 }
 
 static void start_runtime(struct rig *rig) {
+    const struct arrangement_request request = {1, .precision = DTYPE_F64};
+    assert_ok(arrangement_create(rig->network, &request, &rig->notices, &rig->arrangement, &rig->err), &rig->err);
     assert_ok(comm_create_world(&rig->comm, &rig->err), &rig->err);
     assert_ok(runtime_create(rig->comm, "ref", &rig->runtime, &rig->err), &rig->err);
     for (int i = 0; i < rig->network->n_weights; i++) {
@@ -76,8 +79,9 @@ static void start_runtime(struct rig *rig) {
         const struct range all = {0, shape_entries(&w->shape)};
         double *values = NEW(double, all.hi);
         network_initial_values(rig->network, i, rig->options.seed, DTYPE_F64, all, values);
-        assert_ok(runtime_state_declare(rig->runtime, w->name, &(struct tensor_type){w->shape, DTYPE_F64}, NULL, &rig->err),
-                  &rig->err);
+        assert_ok(
+            runtime_state_declare(rig->runtime, w->name, &(struct tensor_type){w->shape, DTYPE_F64}, NULL, &rig->err),
+            &rig->err);
         runtime_state_write(rig->runtime, w->name, all, values);
         mem_free(values);
     }
@@ -89,8 +93,8 @@ void rig_forward(struct rig *rig) {
     end_graph(rig);
     rig->g = graph_create();
     rig->options.mini_batch_size = max64(rig->options.mini_batch_size, 1);
-    rig->options.ranks = (int)max64(rig->options.ranks, 1);
-    rig->options.dtype = DTYPE_F64;
+    rig->arrangement.ranks = (int)max64(rig->ranks, 1);
+    rig->options.arrangement = &rig->arrangement;
     rig->options.step = graph_scalar(rig->g, rig->step);
     assert_ok(network_forward(rig->network, rig->g, &rig->options, &rig->forward, &rig->err), &rig->err);
 }
@@ -155,7 +159,8 @@ static void check_variable(struct rig *rig, const char *layer, const struct vari
 
     const double *original = v->field >= 0 ? rig->data[v->field] : start, h = 1e-6;
     if (v->field < 0)
-        assert_ok(runtime_state_read(rig->runtime, v->name, (struct range){0, v->entries}, start, &rig->err), &rig->err);
+        assert_ok(runtime_state_read(rig->runtime, v->name, (struct range){0, v->entries}, start, &rig->err),
+                  &rig->err);
     memcpy(x, original, bytes);
     total = weighted_total(rig, layer);
     for (int64_t i = 0; i < v->entries; i++) {

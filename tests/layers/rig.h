@@ -3,7 +3,7 @@
 #define SUNDER_TESTS_LAYERS_RIG_H
 
 #include "format/experiment.h"
-#include "layers/network.h"
+#include "layers/arrangement.h"
 #include "runtime/runtime.h"
 #include "test.h"
 
@@ -16,13 +16,15 @@ enum { RIG_FIELDS = 3 };
 struct rig {
     struct shape dims[RIG_FIELDS];  /* of the data fields a, b and c. Each has an input layer of its name */
     const double *data[RIG_FIELDS]; /* a mini-batch of each */
-    struct forward_options options; /* by default one sample, one rank, not training */
+    struct forward_options options; /* by default one sample, not training */
     double step;
+    int ranks; /* that layers are told of; nothing is split */
 
     sunder_error err;
     struct notices notices;
     struct experiment *experiment;
     struct network *network;
+    struct arrangement arrangement;
     struct comm *comm;
     struct runtime *runtime;
     struct graph *g;

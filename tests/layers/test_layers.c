@@ -210,21 +210,25 @@ TEST(batch_norm_tracks_its_statistics) {
     /* Together the samples have mean 4 and variance 20/3. In pairs they have means 2 and 6, and variances 2. */
     static const struct {
         const char *fields;
-        struct forward_options options;
+        bool training, update;
+        int samples, ranks;
         double mean, variance;
     } runs[] = {
-        {"", {true, true, 4, .ranks = 4}, 0.4, 0.9 + 2. / 3},
-        {"decay: 0.5 no_bessel_correction: true", {true, true, 4}, 2, 3},
-        {"statistics_group_size: 2", {true, true, 4, .ranks = 4}, 0.4, 1.1},
-        {"statistics_group_size: 2", {true, true, 4, .ranks = 3}, 0.4, 0.9 + 2. / 3},
-        {"statistics_group_size: -1 stats_aggregation: 'local'", {true, true, 4, .ranks = 2}, 0.4, 1.1},
-        {"statistics_group_size: 1 stats_aggregation: 'global'", {true, true, 4, .ranks = 2}, 0.4, 0.9 + 2. / 3},
-        {"", {true, true, 1}, 0, 1},
-        {"", {true, false, 4}, 0, 1},
-        {"", {false, true, 4}, 0, 1},
+        {"", true, true, 4, 4, 0.4, 0.9 + 2. / 3},
+        {"decay: 0.5 no_bessel_correction: true", true, true, 4, 1, 2, 3},
+        {"statistics_group_size: 2", true, true, 4, 4, 0.4, 1.1},
+        {"statistics_group_size: 2", true, true, 4, 3, 0.4, 0.9 + 2. / 3},
+        {"statistics_group_size: -1 stats_aggregation: 'local'", true, true, 4, 2, 0.4, 1.1},
+        {"statistics_group_size: 1 stats_aggregation: 'global'", true, true, 4, 2, 0.4, 0.9 + 2. / 3},
+        {"", true, true, 1, 1, 0, 1},
+        {"", true, false, 4, 1, 0, 1},
+        {"", false, true, 4, 1, 0, 1},
     };
     for (int i = 0; i < COUNT(runs); i++) {
-        struct rig rig = {.dims = {SHAPE(1)}, .data = {(double[]){1, 3, 5, 7}}, .options = runs[i].options};
+        struct rig rig = {.dims = {SHAPE(1)},
+                          .data = {(double[]){1, 3, 5, 7}},
+                          .options = {NULL, runs[i].training, runs[i].update, runs[i].samples},
+                          .ranks = runs[i].ranks};
         assert_ok(rig_create(&rig, "layer { name: 'y' parents: 'a' freeze: true batch_normalization { %s } }",
                              runs[i].fields),
                   &rig.err);
@@ -237,7 +241,8 @@ TEST(batch_norm_tracks_its_statistics) {
 }
 
 TEST(shared_statistics_move_twice) {
-    struct rig rig = {.dims = {SHAPE(1), SHAPE(1)}, .data = {(double[]){7, 9}, (double[]){1, 3}}, {true, true, 2}};
+    struct rig rig = {
+        .dims = {SHAPE(1), SHAPE(1)}, .data = {(double[]){7, 9}, (double[]){1, 3}}, {NULL, true, true, 2}};
     assert_ok(rig_create(&rig, "weights { name: 's' } weights { name: 't' } weights { name: 'm' }"
                                "layer { parents: 'a' weights: 's t m' batch_normalization { decay: 0.5 } }"
                                "layer { parents: 'b' weights: 's t m' batch_normalization { decay: 0.5 } }"),
@@ -323,7 +328,8 @@ TEST(mistakes_are_named) {
         {"tessellate { dims: [2, 2] }", "2", NULL, "equally many dims"},
         {"operator_layer {}", "2", NULL, "exactly one"},
         {"operator_layer { ops {} }", "2", NULL, "needs parameters"},
-        {"operator_layer { ops { input_datatype: FP16 } }", "2", NULL, "datatype FP16 is not supported"},
+        {"operator_layer { ops { input_datatype: COMPLEX_FLOAT } }", "2", NULL,
+         "datatype COMPLEX_FLOAT is not supported"},
         {"constant { num_neurons: -1 }", NULL, NULL, "num_neurons is -1"},
         {"input {}", NULL, NULL, "needs a data_field"},
         {"input { data_field: 'b' }", NULL, NULL, "the data reader supplies no 'b'"},

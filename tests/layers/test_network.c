@@ -230,14 +230,11 @@ TEST(mistakes_are_named) {
 
         {"layer { parents: 'a' gru {} }", SUNDER_ERR_UNSUPPORTED, "layer type 'gru'"},
         {"metric { python_metric {} }", SUNDER_ERR_UNSUPPORTED, "python_metric"},
-        {RELU("data_layout: 'model_parallel'"), SUNDER_ERR_UNSUPPORTED, "model_parallel"},
-        {RELU("parallel_strategy { depth_groups: 2 }"), SUNDER_ERR_UNSUPPORTED, "parallel_strategy"},
         {RELU("parallel_strategy { grid_tag { value: 1 } }"), SUNDER_ERR_UNSUPPORTED, "grid_tag"},
         {RELU("grid_tag { value: 1 }"), SUNDER_ERR_UNSUPPORTED, "grid_tag"},
-        {RELU("datatype: DOUBLE"), SUNDER_ERR_UNSUPPORTED, "datatype DOUBLE"},
-        {"weights { datatype: FP16 }", SUNDER_ERR_UNSUPPORTED, "datatype FP16"},
-        {"weights { sharded: true }", SUNDER_ERR_UNSUPPORTED, "sharded"},
-        {"amp { enabled: true }", SUNDER_ERR_UNSUPPORTED, "amp"},
+        {RELU("datatype: COMPLEX_DOUBLE"), SUNDER_ERR_UNSUPPORTED, "datatype COMPLEX_DOUBLE"},
+        {"weights { datatype: COMPLEX_FLOAT }", SUNDER_ERR_UNSUPPORTED, "datatype COMPLEX_FLOAT"},
+        {RELU("parallel_strategy { depth_groups: -2 }"), SUNDER_ERR_INPUT, "negative count"},
     };
     for (int i = 0; i < COUNT(cases); i++) {
         struct rig rig = {.dims = {SHAPE(2)}};

@@ -91,7 +91,7 @@ static struct executable *compile_step(struct runtime *runtime, const struct opt
     struct graph *g = graph_create();
     const struct tensor_type type = {SHAPE(N), dtype};
     const struct value w = graph_state(g, "w", &type), gradient = t->no_gradient ? NO_VALUE : graph_feed(g, 0, &type);
-    optimizer_step(g, optimizer, "w", w, optimizer_add_l2(g, gradient, w, t->l2));
+    optimizer_step(g, optimizer, "w", w, optimizer_add_l2(g, gradient, w, t->l2), NO_VALUE);
     const struct layout layout = layout_data_parallel(1);
     struct executable *executable = NULL;
     assert_ok(runtime_compile(runtime, g, &layout, &executable, &err), &err);

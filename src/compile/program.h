@@ -43,6 +43,7 @@ struct instruction {
     const struct address *address; /* a kernel's views, or a transfer's one buffer */
     struct call call;
     int64_t workspace, workspace_offset; /* a kernel's scratch bytes, set when it is bound to a backend */
+    const char *kernel;                  /* its name, set then too */
     struct transfer transfer;
     struct range waits_for; /* the transfers among these instructions */
 };

@@ -2,19 +2,41 @@
 #include <inttypes.h>
 
 #include "compile/placement.h"
+#include "runtime/forecast.h"
 #include "runtime/internal.h"
 
-static sunder_status prepare_kernels(struct executable *e, sunder_error *err) {
-    for (int i = 0; i < e->program.code.count; i++) {
-        struct instruction *in = &e->program.code.at[i];
+/* `kernels`, by instruction, starts zeroed, and must be released whatever the status. */
+static sunder_status prepare_kernels(const struct backend *backend, struct program *program, struct kernel *kernels,
+                                     sunder_error *err) {
+    for (int i = 0; i < program->code.count; i++) {
+        struct instruction *in = &program->code.at[i];
         if (in->kind != DO_KERNEL)
             continue;
-        e->kernel[i].call = &in->call;
-        if (e->runtime->backend->prepare(&e->kernel[i], err) != SUNDER_OK)
+        kernels[i].call = &in->call;
+        if (backend->prepare(&kernels[i], err) != SUNDER_OK)
             return error_context(err, "%s", in->origin);
-        in->workspace = e->kernel[i].workspace;
+        in->workspace = kernels[i].workspace;
+        in->kernel = kernels[i].name;
     }
     return SUNDER_OK;
+}
+
+static void release_kernels(const struct program *program, struct kernel *kernels) {
+    for (int i = 0; kernels && i < program->code.count; i++)
+        if (kernels[i].release)
+            kernels[i].release(kernels[i].plan);
+    mem_free(kernels);
+}
+
+sunder_status runtime_rehearse(const struct runtime *runtime, const struct graph *g, const struct layout *layout,
+                               int rank, bool with_kernels, struct program *program, sunder_error *err) {
+    sunder_status st = program_compile(g, layout, rank, &runtime->backend->target, program, err);
+    if (st == SUNDER_OK && with_kernels) {
+        struct kernel *kernels = NEW(struct kernel, program->code.count);
+        st = kernels ? prepare_kernels(runtime->backend, program, kernels, err) : error_memory(err);
+        release_kernels(program, kernels);
+    }
+    return st == SUNDER_OK ? program_plan_memory(program, err) : st;
 }
 
 static sunder_status bind_buffers(struct executable *e, sunder_error *err) {
@@ -64,7 +86,7 @@ static sunder_status bind_locally(struct executable *e, struct graph *g, const s
     e->team = NEW(struct comm *, program->teams.count);
     if (!e->kernel || !e->request || !e->base || !e->output || !e->team)
         return error_memory(err);
-    st = prepare_kernels(e, err);
+    st = prepare_kernels(runtime->backend, program, e->kernel, err);
     if (st == SUNDER_OK)
         st = program_plan_memory(program, err);
     if (st == SUNDER_OK)
@@ -102,13 +124,10 @@ sunder_status runtime_compile(struct runtime *runtime, struct graph *g, const st
 void executable_free(struct executable *executable) {
     if (!executable)
         return;
-    for (int i = 0; executable->kernel && i < executable->program.code.count; i++)
-        if (executable->kernel[i].release)
-            executable->kernel[i].release(executable->kernel[i].plan);
+    release_kernels(&executable->program, executable->kernel);
     for (int i = 0; executable->team && i < executable->program.teams.count; i++)
         comm_free(executable->team[i]);
     program_free(&executable->program);
-    mem_free(executable->kernel);
     mem_free(executable->request);
     mem_free(executable->base);
     mem_free(executable->output);

@@ -1,0 +1,232 @@
+/* A kernel takes the time of its arithmetic plus that of its bytes. The constants here are ratios, fitted to the CPU
+ * backend's kernels; what differs between machines is in the figures. */
+#include "compile/cost.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "compile/tasks.h"
+
+/* In terms, which is to say in additions of an expression. */
+enum {
+    TERMS_DIVISION = 2,
+    TERMS_FUNCTION = 8,  /* exp and its like */
+    TERMS_REDUCTION = 4, /* it accumulates in double */
+    TERMS_RANDOM = 16,   /* a random number, or an entry of a feed */
+    TERMS_POSITION = 48, /* a pool's step to the next position, which its channels share */
+    TERMS_REFERENCE = 50 /* any one operation of a reference kernel */
+};
+
+enum { OPERATIONS_PER_THREAD = 1 << 15 }; /* less work is not worth another thread */
+
+static const double packing = 6;            /* the multiply-adds that packing an entry of a matrix costs */
+static const double weights_gradient = 1.1; /* its time over the forward pass's: it reads across the patches */
+
+/* `count` products of an m x k and a k x n matrix. */
+struct product {
+    double count, m, n, k;
+};
+
+struct work {
+    double multiply_adds, terms;
+    double slowdown; /* of the multiply-adds, against a wide product's */
+};
+
+static double entries_of(const struct view *view) {
+    return (double)box_entries(&view->box);
+}
+
+/* Each entry counts once, however often it is broadcast or reduced into. */
+static double bytes_of(const struct view *view) {
+    double bytes = (double)dtype_size(view->dtype);
+    for (int d = 0; d < view->box.rank; d++)
+        bytes *= view->stride[d] ? (double)view_extent(view, d) : 1;
+    return bytes;
+}
+
+static struct product matmul_product(const struct call *call) {
+    const struct matmul_params *params = call->params;
+    double extent[LOOPS_MAX] = {0};
+    int operands[LOOPS_MAX] = {0}; /* a bit for each that has the loop */
+    for (int i = 0; i < 2; i++)
+        for (int d = 0; d < call->view[i].box.rank; d++) {
+            extent[params->loop_of[i][d]] = (double)view_extent(&call->view[i], d);
+            operands[params->loop_of[i][d]] |= 1 << i;
+        }
+    struct product p = {1, 1, 1, 1};
+    for (int loop = 0; loop < params->n_loops; loop++) {
+        double *side = loop >= params->rank ? &p.k : operands[loop] == 1 ? &p.m : operands[loop] == 2 ? &p.n : &p.count;
+        *side *= extent[loop];
+    }
+    return p;
+}
+
+/* Positions by output channels by patch. An input gradient visits one tap in `stride` along each axis. */
+static struct product conv_product(const struct call *call) {
+    const struct conv *conv = &((const struct conv_params *)call->params)->conv;
+    const bool weights = call->op == &op_conv_grad_weights;
+    const struct view *w = &call->view[weights ? 2 : 1], *out = &call->view[weights ? 1 : 2];
+    const double channels = (double)view_extent(out, 1), groups = (double)conv->groups;
+    struct product p = {groups, entries_of(out) / channels, channels / groups, entries_of(w) / channels};
+    for (int axis = 0; call->op == &op_conv_grad_input && axis < out->box.rank - 2; axis++)
+        p.k /= (double)conv->stride[axis];
+    return p;
+}
+
+/* Packing grows with the sides of a product, and multiplying with its volume, so a narrow one is slow. */
+static struct work product_work(struct product p, double slowdown) {
+    return (struct work){p.count * p.m * p.n * p.k,
+                         .slowdown = slowdown * (1 + packing * (1 / p.m + 1 / p.n + 1 / p.k))};
+}
+
+static int scalar_terms(enum scalar scalar) {
+    if (scalar == SCALAR_div || scalar == SCALAR_sqrt)
+        return TERMS_DIVISION;
+    return scalar >= SCALAR_mod ? TERMS_FUNCTION : 1; /* the table ends with the library's functions */
+}
+
+static struct work expr_work(const struct call *call) {
+    const struct expr *expr = call->params;
+    int terms = 0;
+    for (int i = 0; i < expr->n_terms; i++)
+        terms += expr->term[i].kind == TERM_APPLY ? scalar_terms(expr->term[i].scalar) : 0;
+    for (int i = 0; i < call->n_out; i++)
+        terms += expr->result[i].combine == COMBINE_NONE ? 0 : TERMS_REDUCTION;
+    return (struct work){.terms = (terms ? terms : 1) * entries_of(&call->view[call->n_in])};
+}
+
+static struct work pool_work(const struct call *call) {
+    const struct pooling *pooling = &((const struct pool_params *)call->params)->pooling;
+    const struct view *y = &call->view[call->op == &op_pool ? call->n_in : 0];
+    double reads = entries_of(y);
+    for (int axis = 0; axis < y->box.rank - 2; axis++)
+        reads *= (double)pooling->size[axis];
+    return (struct work){.terms = reads * (1 + TERMS_POSITION / (double)view_extent(y, 1))};
+}
+
+static bool is_conv(const struct op_def *op) {
+    return op == &op_conv || op == &op_conv_grad_input || op == &op_conv_grad_weights;
+}
+
+static struct work call_work(const struct call *call) {
+    if (!call->op)
+        return expr_work(call);
+    if (call->op == &op_matmul)
+        return product_work(matmul_product(call), 1);
+    if (is_conv(call->op))
+        return product_work(conv_product(call), call->op == &op_conv_grad_weights ? weights_gradient : 1);
+    if (call->op == &op_pool || call->op == &op_pool_grad)
+        return pool_work(call);
+    return (struct work){.terms = entries_of(&call->view[call->n_in]) * (call->op == &op_random ? TERMS_RANDOM : 1)};
+}
+
+static double kernel_seconds(const struct instruction *in, const struct machine *machine) {
+    const double *figure = machine->figure;
+    const double start = 1e-6 * figure[FIGURE_KERNEL_US], term = 1e-9 * figure[FIGURE_TERM_NS];
+    const struct work work = call_work(&in->call);
+    const double operations = work.multiply_adds + work.terms;
+    if (in->kernel && strncmp(in->kernel, "ref:", 4) == 0)
+        return start + operations * TERMS_REFERENCE * term;
+
+    double bytes = 0;
+    for (int i = 0; i < in->call.n_in + in->call.n_out; i++)
+        bytes += bytes_of(&in->call.view[i]);
+    const double threads = fmax(1, fmin(machine->threads, floor(operations / OPERATIONS_PER_THREAD)));
+    const bool cached = bytes <= threads * figure[FIGURE_CACHE_MIB] * (1 << 20);
+    const double alone = 2e-9 * work.multiply_adds * work.slowdown / figure[FIGURE_GFLOPS] + work.terms * term +
+                         1e-9 * bytes / figure[cached ? FIGURE_CACHE_GBS : FIGURE_MEMORY_GBS];
+    return start + alone / threads;
+}
+
+double cost_bytes_sent(const struct program *program, const struct instruction *in) {
+    if (in->kind != DO_ALLREDUCE)
+        return in->kind == DO_SEND ? (double)in->transfer.bytes : 0;
+    const double ranks = program->teams.at[in->transfer.team].size;
+    return 2 * (ranks - 1) / ranks * (double)in->transfer.bytes;
+}
+
+/* The rank's clock, and when each direction of its link falls free. */
+struct timeline {
+    double now, sending, receiving;
+};
+
+/* Queues a transfer on the link, and returns when it ends. An all-reduce is a reduce-scatter and an all-gather, each
+ * of log2(p) rounds. The rank's own share of a send is taken to cover that of a receive. */
+static double start_transfer(const struct program *program, const struct instruction *in, const double *figure,
+                             struct timeline *t) {
+    const bool receives = in->kind == DO_RECEIVE, reduces = in->kind == DO_ALLREDUCE;
+    const double bytes = receives ? (double)in->transfer.bytes : cost_bytes_sent(program, in);
+    const double messages = reduces ? 2 * ceil(log2(program->teams.at[in->transfer.team].size)) : 1;
+    const double seconds = 1e-6 * messages * figure[FIGURE_LATENCY_US] + 1e-9 * bytes / figure[FIGURE_NETWORK_GBS];
+    double *link = receives ? &t->receiving : &t->sending;
+    *link = fmax(*link, t->now) + seconds;
+    if (reduces && in->transfer.blocking)
+        t->now = *link;
+    else if (!receives)
+        t->now += (1 - figure[FIGURE_OVERLAP]) * seconds;
+    return *link;
+}
+
+static struct cost count_bytes(const struct program *program) {
+    struct cost cost = {.arena_bytes = (double)program->arena_bytes};
+    for (int b = 0; b < program->buffers.count; b++) {
+        const struct buffer *buffer = &program->buffers.at[b];
+        cost.state_bytes += buffer->kind == BUFFER_STATE ? (double)buffer->bytes : 0;
+        cost.feed_bytes += buffer->kind == BUFFER_FEED ? (double)buffer->bytes : 0;
+    }
+    for (int i = 0; i < program->code.count; i++) {
+        const struct instruction *in = &program->code.at[i];
+        cost.bytes_sent += cost_bytes_sent(program, in);
+        if (in->kind == DO_ALLREDUCE)
+            cost.mpi_bytes = fmax(cost.mpi_bytes, (double)in->transfer.bytes);
+    }
+    return cost;
+}
+
+sunder_status cost_of_program(const struct program *program, const struct machine *machine, struct cost *out,
+                              double *seconds, sunder_error *err) {
+    double *ends = NEW(double, program->code.count); /* of the transfers */
+    if (!ends)
+        return error_memory(err);
+    *out = count_bytes(program);
+    const double fed = out->feed_bytes / (double)dtype_size(DTYPE_F32);
+    struct timeline t = {fed * TERMS_RANDOM * 1e-9 * machine->figure[FIGURE_TERM_NS] / machine->threads};
+    for (int i = 0; i < program->code.count; i++) {
+        const struct instruction *in = &program->code.at[i];
+        const double began = t.now;
+        if (in->kind == DO_KERNEL)
+            t.now += kernel_seconds(in, machine);
+        else if (in->kind != DO_WAIT)
+            ends[i] = start_transfer(program, in, machine->figure, &t);
+        for (int64_t waited = in->waits_for.lo; waited < in->waits_for.hi; waited++)
+            t.now = fmax(t.now, ends[waited]);
+        out->transfer_seconds += in->kind == DO_KERNEL ? 0 : t.now - began;
+        if (seconds)
+            seconds[i] = t.now - began;
+    }
+    out->seconds = t.now;
+    mem_free(ends);
+    return SUNDER_OK;
+}
+
+static double node_multiply_adds(const struct node *n) {
+    if (is_conv(n->op)) {
+        const struct conv_params *p = n->params;
+        return (double)shape_entries(&p->y) * (double)shape_entries(&p->w) / (double)p->w.dim[0];
+    }
+    double count = n->op == &op_matmul;
+    for (int loop = 0; loop < n->n_loops; loop++)
+        count *= (double)n->loop[loop].extent;
+    return count;
+}
+
+sunder_status cost_flops(const struct graph *g, const struct layout *layout, double *flops, sunder_error *err) {
+    struct tasks tasks = {g, layout};
+    const bool fused = tasks_fuse(&tasks);
+    *flops = 0;
+    for (int i = 0; fused && i < tasks.list.count; i++)
+        *flops += 2 * node_multiply_adds(tasks.fate[tasks.list.at[i].first].node);
+    mem_free(tasks.fate);
+    mem_free(tasks.list.at);
+    return fused ? SUNDER_OK : error_memory(err);
+}

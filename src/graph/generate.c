@@ -10,9 +10,9 @@ static void describe_iota(struct graph *g, const struct node *n, struct descript
 
 static void describe_random(struct graph *g, const struct node *n, struct description *d) {
     describe_result(d, &((const struct random_params *)n->params)->type);
-    const struct tensor_type *step = graph_type(g, n->in[0]);
-    if (step->shape.rank != 0 || step->dtype != DTYPE_F64)
-        graph_fail(g, SUNDER_ERR_SHAPE, "the step of a random stream must be an fp64 scalar");
+    for (int i = 0; i < n->n_in; i++)
+        if (graph_shape(g, n->in[i])->rank != 0 || graph_type(g, n->in[i])->dtype != DTYPE_F64)
+            graph_fail(g, SUNDER_ERR_SHAPE, "the step and the first row of a random stream must be fp64 scalars");
 }
 
 const struct op_def op_iota = {"iota", OP_KERNEL, sizeof(struct iota_params), describe_iota};
@@ -24,5 +24,11 @@ struct value graph_iota(struct graph *g, const struct tensor_type *type, int axi
 
 struct value graph_random(struct graph *g, const struct tensor_type *type, enum distribution distribution, uint64_t key,
                           struct value step) {
-    return graph_add(g, &op_random, 1, &step, &(struct random_params){*type, distribution, key});
+    return graph_random_from(g, type, distribution, key, step, graph_scalar(g, 0));
+}
+
+struct value graph_random_from(struct graph *g, const struct tensor_type *type, enum distribution distribution,
+                               uint64_t key, struct value step, struct value first) {
+    return graph_add(g, &op_random, 2, (struct value[]){step, first},
+                     &(struct random_params){*type, distribution, key});
 }

@@ -42,6 +42,10 @@ struct value graph_iota(struct graph *g, const struct tensor_type *type, int axi
 struct value graph_random(struct graph *g, const struct tensor_type *type, enum distribution distribution, uint64_t key,
                           struct value step);
 
+/* The same, as the rows from `first` on of a tensor that is longer along axis 0. `first` is an fp64 scalar. */
+struct value graph_random_from(struct graph *g, const struct tensor_type *type, enum distribution distribution,
+                               uint64_t key, struct value step, struct value first);
+
 /* ---- Reductions. Reduced axes stay, as dims of 1. Sums accumulate in double. ---- */
 
 enum combiner { COMBINE_NONE, COMBINE_SUM, COMBINE_MAX, COMBINE_MIN };

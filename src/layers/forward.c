@@ -11,8 +11,12 @@ void layer_notice(struct layer_call *c, const char *text) {
 
 void layer_check_datatype(struct layer_call *c, LbannData__DataType datatype) {
     sunder_error err;
-    if (c->pass->setup && model_check_datatype(datatype, &err) != SUNDER_OK)
+    const enum dtype own = model_dtype(c->pass->model->layers[c->layer].message->datatype, DTYPE_F32);
+    if (model_check_datatype(datatype, &err) != SUNDER_OK)
         graph_fail(c->g, err.status, "%s", err.message);
+    else if (model_dtype(datatype, own) != own)
+        layer_fail(c, "its operator names %s, so the layer needs that datatype too",
+                   dtype_name(model_dtype(datatype, own)));
 }
 
 struct value layer_feed(struct layer_call *c, const char *field) {

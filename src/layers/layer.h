@@ -45,6 +45,7 @@ struct layer_def {
     const char *type;
     struct value (*build)(struct layer_call *c);
     int n_inputs, max_weights;
+    bool takes_mask; /* as one more input, which may be left out */
     enum layer_precision precision;
     int (*count_outputs)(const void *params); /* NULL: one output, which every child reads */
 };
@@ -59,6 +60,7 @@ const struct layer_def *layer_find(const char *type); /* NULL if there is no suc
 /* A remark for the user. It names no layer, so that a thousand alike give one line. */
 void layer_notice(struct layer_call *c, const char *text);
 
+/* Fails unless a datatype that a field names is the layer's own. */
 void layer_check_datatype(struct layer_call *c, LbannData__DataType datatype);
 
 /* The place of `text`, in any letter case, among `choices`, which end with NULL. "" is the first. */

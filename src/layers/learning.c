@@ -4,9 +4,15 @@
 #include "layers/registry.h"
 
 /* y = W x + b for each index of x's first `kept` axes. The product runs over all the other axes as they stand, which
- * spares an image the trip from its own memory order to a flat one. */
+ * spares an image the trip from its own memory order to a flat one. But W can be split by its inputs only if they are
+ * flat. */
 static struct value affine(struct layer_call *c, int kept, const struct shape *out_dims, bool bias, bool transpose) {
-    const struct shape *x = graph_shape(c->g, c->input[0]);
+    struct value in = c->input[0];
+    if (kept == 1 && c->layout->parts[ROLE_CHANNEL] > 1)
+        in = layer_with_roles(c, layer_with_dims(c, in, &SHAPE(shape_entries(graph_shape(c->g, in)) / c->samples)));
+    if (graph_failed(c->g))
+        return NO_VALUE;
+    const struct shape *x = graph_shape(c->g, in);
     const int64_t outputs = shape_entries(out_dims);
     if (kept + out_dims->rank > SHAPE_MAX_RANK)
         return layer_misfit(c, "its output has more than %d dims", LAYER_MAX_DIMS);
@@ -18,13 +24,17 @@ static struct value affine(struct layer_call *c, int kept, const struct shape *o
     for (int d = 0; d < out_dims->rank; d++)
         result.dim[result.rank++] = out_dims->dim[d];
 
-    const struct value w =
-        layer_weights(c, &(struct weights_spec){"_linearity_weights", SHAPE(outputs, inputs),
-                                                transpose ? MATRIX_TRANSPOSED : MATRIX_AS_STORED, inputs, outputs});
+    struct weights_spec spec = {"_linearity_weights", SHAPE(outputs, inputs),
+                                transpose ? MATRIX_TRANSPOSED : MATRIX_AS_STORED, inputs, outputs};
+    if (kept == 1) { /* else every channel needs all of W */
+        spec.role[0] = ROLE_FILTER;
+        spec.role[1] = ROLE_CHANNEL;
+    }
+    const struct value w = layer_weights(c, &spec);
     static const char axes[SHAPE_MAX_RANK + 1] = "abcdefghij";
     char notation[4 * SHAPE_MAX_RANK]; /* such as "abcd,obcd->ao" */
     snprintf(notation, sizeof notation, "%.*s,o%.*s->%.*so", x->rank, axes, x->rank - kept, axes + kept, kept, axes);
-    const struct value y = graph_matmul(c->g, c->input[0], graph_reshape(c->g, w, &unfolded), notation);
+    const struct value y = graph_matmul(c->g, in, graph_reshape(c->g, w, &unfolded), notation);
     return graph_reshape(c->g, bias ? layer_add_bias(c, "_bias_weights", y, kept) : y, &result);
 }
 

@@ -1,12 +1,45 @@
-/* Losses, norms and accuracies: one number a sample. Input 0 is the prediction, and input 1 the target. */
+/* Losses, norms and accuracies: one number a sample. Input 0 is the prediction, input 1 the target, and
+ * input 2, if there is one, a mask. */
+#include <math.h>
+
 #include "layers/registry.h"
 
-/* Input 1, in the dims of input 0. One of the two may be flat, as some readers' responses always are. */
+/* An input in the dims of input 0, if it has as many entries and one of the two is flat, as some readers' responses
+ * always are. Else that input as it is. */
+static struct value like_prediction(struct layer_call *c, int input) {
+    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, c->input[input]);
+    const bool flat = (wanted.rank == 1 || given.rank == 1) && shape_entries(&wanted) == shape_entries(&given);
+    return flat ? layer_with_roles(c, layer_with_dims(c, c->input[input], &wanted)) : c->input[input];
+}
+
 static struct value target(struct layer_call *c) {
-    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, c->input[1]);
-    if ((wanted.rank == 1 || given.rank == 1) && shape_entries(&wanted) == shape_entries(&given))
-        return layer_with_dims(c, c->input[1], &wanted);
-    return layer_inputs_agree(c) ? c->input[1] : NO_VALUE;
+    const struct value t = like_prediction(c, 1);
+    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, t);
+    if (!shape_equal(&wanted, &given))
+        return layer_misfit(c, "its inputs must have the same dims, but input 0 has %s and input 1 has %s",
+                            shape_text(&wanted).s, shape_text(&given).s);
+    return t;
+}
+
+/* The weight of each entry, which broadcasts against the prediction. One that is not positive is 0. */
+static struct value mask(struct layer_call *c) {
+    const struct value m = like_prediction(c, 2);
+    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, m);
+    bool fits = given.rank == wanted.rank;
+    for (int d = 0; fits && d < given.rank; d++)
+        fits = given.dim[d] == wanted.dim[d] || given.dim[d] == 1;
+    if (!fits)
+        return layer_misfit(c, "a mask of %s does not fit a prediction of %s: each dim must be the same, or 1",
+                            shape_text(&given).s, shape_text(&wanted).s);
+    return MAP(c->g, "gate(m, m)", m);
+}
+
+/* x times the mask, if there is one. What is masked out may be NaN, as missing data often is. */
+static struct value masked(struct layer_call *c, struct value x) {
+    if (c->n_inputs < 3)
+        return x;
+    const struct value m = mask(c);
+    return MAP(c->g, "m * gate(m, x)", m, x);
 }
 
 /* From labels[1, positions...], a target like the prediction[classes, positions...]. */
@@ -23,22 +56,46 @@ static struct value one_hot(struct layer_call *c) {
 
 struct value layer_cross_entropy(struct layer_call *c) {
     const LbannData__Layer__CrossEntropy *p = c->params;
-    const struct value t = p->use_labels ? one_hot(c) : target(c), log_p = graph_log_probability(c->g, c->input[0]);
+    const struct value t = masked(c, p->use_labels ? one_hot(c) : target(c)),
+                       log_p = graph_log_probability(c->g, c->input[0]);
     /* The gate comes before the product, so that no gradient multiplies 0 by log 0. */
     return layer_sample_sum(c, MAP(c->g, "-t * gate(t, log_p)", t, log_p));
 }
 
+/* 1 less the mean over channels of (2 sum(x t) + s) / (sum(x) + sum(t) + s). */
+struct value layer_dice_loss(struct layer_call *c) {
+    const LbannData__Layer__DiceLoss *p = c->params;
+    struct graph *g = c->g;
+    const double smoothing = p->smoothing ? p->smoothing->value : 1;
+    if (!(smoothing >= 0 && isfinite(smoothing)))
+        return layer_fail(c, "smoothing is %g, but must be finite and at least 0", smoothing);
+    const struct value x = c->input[0], t = masked(c, p->use_labels ? one_hot(c) : target(c)), seen = masked(c, x);
+    const struct value overlap = graph_sum(g, MAP(g, "x * t", x, t), AXES_FROM(2));
+    const struct value sizes = graph_sum(g, MAP(g, "seen + t", seen, t), AXES_FROM(2)), s = graph_scalar(g, smoothing);
+    /* Without smoothing, a channel that is empty in both is a perfect match. */
+    const struct value total = MAP(g, "sizes + s", sizes, s);
+    return layer_sample_mean(c, MAP(g, "(sizes - 2 * overlap) / select(total, total, 1)", sizes, overlap, total));
+}
+
+/* The mean of a formula in the error e. With a mask it is the weighted mean, or 0 if all is masked out. */
 static struct value mean_error(struct layer_call *c, const char *formula) {
+    struct graph *g = c->g;
     const struct value x = c->input[0], t = target(c);
-    return layer_sample_mean(c, MAP(c->g, formula, x, t));
+    struct value e = MAP(g, "x - t", x, t);
+    if (c->n_inputs < 3)
+        return layer_sample_mean(c, MAP(g, formula, e));
+    const struct value m = mask(c), share = layer_sample_mean(c, m);
+    e = MAP(g, "gate(m, e)", m, e);
+    const struct value loss = MAP(g, formula, e), mean = layer_sample_mean(c, MAP(g, "m * loss", m, loss));
+    return MAP(g, "mean / select(share, share, 1)", mean, share);
 }
 
 struct value layer_mean_squared_error(struct layer_call *c) {
-    return mean_error(c, "square(x - t)");
+    return mean_error(c, "square(e)");
 }
 
 struct value layer_mean_absolute_error(struct layer_call *c) {
-    return mean_error(c, "abs(x - t)");
+    return mean_error(c, "abs(e)");
 }
 
 struct value layer_l1_norm(struct layer_call *c) {

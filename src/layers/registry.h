@@ -14,15 +14,15 @@ layer_builder layer_identity, layer_relu, layer_leaky_relu, layer_elu, layer_sof
 layer_builder layer_fully_connected, layer_channelwise_fully_connected, layer_matmul;
 
 /* losses.c */
-layer_builder layer_cross_entropy, layer_mean_squared_error, layer_mean_absolute_error, layer_l1_norm, layer_l2_norm2,
-    layer_categorical_accuracy, layer_top_k_categorical_accuracy;
+layer_builder layer_cross_entropy, layer_dice_loss, layer_mean_squared_error, layer_mean_absolute_error, layer_l1_norm,
+    layer_l2_norm2, layer_categorical_accuracy, layer_top_k_categorical_accuracy;
 
 /* operators.c */
 layer_builder layer_operator;
 const char *layer_operator_name(const LbannData__Layer__OperatorLayer *params); /* of a layer that has been built */
 
 /* regularizers.c */
-layer_builder layer_batch_normalization, layer_layer_norm, layer_dropout;
+layer_builder layer_batch_normalization, layer_layer_norm, layer_group_norm, layer_dropout;
 
 /* sources.c */
 layer_builder layer_input, layer_constant, layer_weights_layer, layer_mini_batch_index, layer_mini_batch_size;
@@ -33,6 +33,6 @@ layer_builder layer_reshape, layer_permute, layer_slice, layer_concatenation, la
 int layer_slice_outputs(const void *params);
 
 /* windows.c */
-layer_builder layer_convolution, layer_deconvolution, layer_pooling;
+layer_builder layer_convolution, layer_deconvolution, layer_pooling, layer_upsample;
 
 #endif

@@ -1,4 +1,4 @@
-/* Batch norm, layer norm and dropout. */
+/* Batch, layer and group norm, and dropout. */
 #include <math.h>
 
 #include "layers/registry.h"
@@ -25,8 +25,8 @@ static bool check_epsilon(struct layer_call *c, double epsilon) {
 /* The next of the layer's weights, with an entry for each channel of its input. */
 static struct value per_channel(struct layer_call *c, const char *suffix, double start, bool statistic) {
     const struct shape shape = SHAPE(graph_shape(c->g, c->input[0])->dim[1]);
-    const struct value w =
-        layer_weights(c, &(struct weights_spec){suffix, shape, .constant = start, .statistic = statistic});
+    const struct value w = layer_weights(
+        c, &(struct weights_spec){suffix, shape, .constant = start, .statistic = statistic, .role = {ROLE_CHANNEL}});
     return layer_align(c->g, w, 1, c->input[0]);
 }
 
@@ -88,6 +88,34 @@ struct value layer_layer_norm(struct layer_call *c) {
     return graph_normalize(c->g, x, scale, bias, &(struct norm){AXES_FROM(start), .groups = 1, .epsilon = epsilon}).y;
 }
 
+struct value layer_group_norm(struct layer_call *c) {
+    const LbannData__Layer__GroupNorm *p = c->params;
+    const double epsilon = p->epsilon ? p->epsilon->value : 1e-5;
+    const struct shape dims = layer_dims(c->g, c->input[0]);
+    if (p->num_groups < 1 || dims.dim[0] % p->num_groups)
+        return layer_misfit(c, "num_groups is %" PRId64 ", but must divide the %" PRId64 " channels", p->num_groups,
+                            dims.dim[0]);
+    if (dims.rank == LAYER_MAX_DIMS)
+        return layer_misfit(c, "its input has more than %d dims", LAYER_MAX_DIMS - 1);
+    if (!check_epsilon(c, epsilon))
+        return NO_VALUE;
+
+    struct shape grouped = layer_prepend(p->num_groups, &dims); /* [group, channel in it, positions...] */
+    grouped.dim[1] /= p->num_groups;
+    const struct value x = layer_with_dims(c, c->input[0], &grouped);
+    const struct norm norm = {AXES_FROM(2), .groups = 1, .epsilon = epsilon};
+    struct value y = layer_with_dims(c, graph_normalize(c->g, x, NO_VALUE, NO_VALUE, &norm).y, &dims);
+    if (p->scale) {
+        const struct value scale = per_channel(c, "_scale_weights", 1, false);
+        y = MAP(c->g, "y * scale", y, scale);
+    }
+    if (p->bias) {
+        const struct value bias = per_channel(c, "_bias_weights", 0, false);
+        y = MAP(c->g, "y + bias", y, bias);
+    }
+    return y;
+}
+
 struct value layer_dropout(struct layer_call *c) {
     const double keep_prob = ((const LbannData__Layer__Dropout *)c->params)->keep_prob;
     const struct value x = c->input[0];
@@ -98,8 +126,12 @@ struct value layer_dropout(struct layer_call *c) {
     if (!c->options->training || keep_prob < 0 || keep_prob == 1)
         return x;
     const uint64_t key = random_key(c->options->seed.seed, c->options->seed.trainer, "dropout", c->name);
-    const struct value u = graph_random(c->g, graph_type(c->g, x), RANDOM_UNIFORM, key, c->options->step);
+    struct tensor_type type = *graph_type(c->g, x);
+    type.dtype = dtype_arithmetic(c->dtype); /* so that the mask is the same in every precision */
+    const struct value first = value_exists(c->options->part_first) ? c->options->part_first : graph_scalar(c->g, 0);
+    const struct value u = graph_random_from(c->g, &type, RANDOM_UNIFORM, key, c->options->step, first);
     const struct value keep = graph_scalar(c->g, keep_prob),
-                       gain = graph_scalar(c->g, keep_prob > 0 ? 1 / keep_prob : 0);
-    return MAP(c->g, "select(u < keep, x * gain, 0)", u, keep, x, gain);
+                       kept = graph_cast(c->g, MAP(c->g, "u < keep", u, keep), c->dtype);
+    const struct value gain = graph_scalar(c->g, keep_prob > 0 ? 1 / keep_prob : 0);
+    return MAP(c->g, "select(kept, x * gain, 0)", kept, x, gain);
 }

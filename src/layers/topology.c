@@ -56,9 +56,9 @@ static sunder_status check_edges(const struct model *m, const struct layer *laye
     if (wanted == ONE_OR_MORE && count == 0)
         return layer_error(m, layer, NULL, err, SUNDER_ERR_INPUT, "it has no parents, but %s needs some",
                            layer->def->type);
-    if (wanted != ONE_OR_MORE && count != wanted)
-        return layer_error(m, layer, "parents", err, SUNDER_ERR_INPUT, "it has %d distinct parents, but %s takes %d",
-                           count, layer->def->type, wanted);
+    if (wanted != ONE_OR_MORE && count != wanted && count != wanted + layer->def->takes_mask)
+        return layer_error(m, layer, "parents", err, SUNDER_ERR_INPUT, "it has %d distinct parents, but %s takes %d%s",
+                           count, layer->def->type, wanted, layer->def->takes_mask ? " and perhaps a mask" : "");
     if (layer->def->count_outputs && layer->children.count > layer->n_outputs)
         return layer_error(m, layer, layer->def->type, err, SUNDER_ERR_INPUT, "it has %d children, but only %d outputs",
                            layer->children.count, layer->n_outputs);

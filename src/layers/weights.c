@@ -103,9 +103,8 @@ struct value layer_weights(struct layer_call *c, const struct weights_spec *spec
 struct value layer_add_bias(struct layer_call *c, const char *suffix, struct value y, int axis) {
     if (graph_failed(c->g))
         return NO_VALUE;
-    const struct weights_spec spec = {
-        suffix, SHAPE(graph_shape(c->g, y)->dim[axis]),
-        .role = {graph_type(c->g, y)->role[axis] == ROLE_FILTER ? ROLE_FILTER : ROLE_NONE}};
+    const struct weights_spec spec = {suffix, SHAPE(graph_shape(c->g, y)->dim[axis]),
+                                      .role = {axis == 1 ? ROLE_FILTER : ROLE_NONE}};
     const struct value b = layer_align(c->g, layer_weights(c, &spec), axis, y);
     return MAP(c->g, "y + b", y, b);
 }

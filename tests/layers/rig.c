@@ -34,6 +34,10 @@ sunder_status rig_create(struct rig *rig, const char *format, ...) {
 static void end_graph(struct rig *rig) {
     executable_free(rig->executable);
     rig->executable = NULL;
+    for (int i = 0; i < RIG_FIELDS; i++) {
+        mem_free(rig->boxes[i]);
+        rig->boxes[i] = NULL;
+    }
     forward_free(&rig->forward);
     graph_free(rig->g);
 }
@@ -70,19 +74,22 @@ bool rig_noticed(const struct rig *rig, const char *text) {
 }
 
 static void start_runtime(struct rig *rig) {
-    const struct arrangement_request request = {1, .precision = DTYPE_F64};
-    assert_ok(arrangement_create(rig->network, &request, &rig->notices, &rig->arrangement, &rig->err), &rig->err);
-    assert_ok(comm_create_world(&rig->comm, &rig->err), &rig->err);
-    assert_ok(runtime_create(rig->comm, "ref", &rig->runtime, &rig->err), &rig->err);
+    static const struct arrangement_request plain = {1, .precision = DTYPE_F64};
+    sunder_error *err = &rig->err;
+    assert_ok(
+        arrangement_create(rig->network, rig->request ? rig->request : &plain, &rig->notices, &rig->arrangement, err),
+        err);
+    if (!rig->world)
+        assert_ok(comm_create_world(&rig->comm, err), err);
+    assert_ok(runtime_create(rig->world ? rig->world : rig->comm, "ref", &rig->runtime, err), err);
     for (int i = 0; i < rig->network->n_weights; i++) {
-        const struct network_weights *w = &rig->network->weights[i];
-        const struct range all = {0, shape_entries(&w->shape)};
+        const char *name = rig->network->weights[i].name;
+        const struct weights_storage *storage = &rig->arrangement.storage[i];
+        const struct range all = {0, shape_entries(&storage->type.shape)};
         double *values = NEW(double, all.hi);
-        network_initial_values(rig->network, i, rig->options.seed, DTYPE_F64, all, values);
-        assert_ok(
-            runtime_state_declare(rig->runtime, w->name, &(struct tensor_type){w->shape, DTYPE_F64}, NULL, &rig->err),
-            &rig->err);
-        runtime_state_write(rig->runtime, w->name, all, values);
+        network_initial_values(rig->network, i, rig->options.seed, storage->type.dtype, all, values);
+        assert_ok(runtime_state_declare(rig->runtime, name, &storage->type, &storage->layout, err), err);
+        runtime_state_write(rig->runtime, name, all, values);
         mem_free(values);
     }
 }
@@ -93,9 +100,11 @@ void rig_forward(struct rig *rig) {
     end_graph(rig);
     rig->g = graph_create();
     rig->options.mini_batch_size = max64(rig->options.mini_batch_size, 1);
-    rig->arrangement.ranks = (int)max64(rig->ranks, 1);
+    if (rig->ranks)
+        rig->arrangement.ranks = rig->ranks;
     rig->options.arrangement = &rig->arrangement;
     rig->options.step = graph_scalar(rig->g, rig->step);
+    rig->options.part_first = graph_scalar(rig->g, rig->part_first);
     assert_ok(network_forward(rig->network, rig->g, &rig->options, &rig->forward, &rig->err), &rig->err);
 }
 
@@ -103,13 +112,31 @@ struct value rig_output(const struct rig *rig, const char *layer) {
     return rig->forward.outputs[rig_layer(rig, layer)->first_output];
 }
 
+static void cut_box(struct rig *rig, int field) {
+    struct box box;
+    if (!rig->data[field] || !executable_feed_box(rig->executable, field, &box))
+        return;
+    if (!rig->boxes[field])
+        rig->boxes[field] = NEW(double, box_entries(&box));
+    int64_t at[SHAPE_MAX_RANK], next = 0;
+    FOR_EACH_INDEX (at, &box) {
+        int64_t index = rig->part_first + at[0];
+        for (int d = 1; d < box.rank; d++)
+            index = index * rig->dims[field].dim[d - 1] + at[d];
+        dtype_store(arrangement_feed_dtype(&rig->arrangement), rig->boxes[field], next++, rig->data[field][index]);
+    }
+}
+
 const double *rig_run(struct rig *rig, struct value v) {
     if (!rig->executable) {
-        const struct layout layout = layout_data_parallel(1);
-        graph_output(rig->g, v);
+        const struct layout layout = layout_data_parallel(rig->world ? comm_size(rig->world) : 1);
+        graph_set_layout(rig->g, graph_layout(rig->g, v));
+        graph_output(rig->g, graph_cast(rig->g, v, DTYPE_F64));
         assert_ok(runtime_compile(rig->runtime, rig->g, &layout, &rig->executable, &rig->err), &rig->err);
     }
-    const void *feeds[RIG_FIELDS] = {rig->data[0], rig->data[1], rig->data[2]};
+    for (int i = 0; i < RIG_FIELDS; i++)
+        cut_box(rig, i);
+    const void *feeds[RIG_FIELDS] = {rig->boxes[0], rig->boxes[1], rig->boxes[2]};
     assert_ok(executable_run(rig->executable, feeds, &rig->err), &rig->err);
     return executable_output(rig->executable, 0);
 }
@@ -124,7 +151,7 @@ void assert_values(const char *what, const double *got, const double *expected, 
 
 /* ---- Gradients ---- */
 
-static struct value weighted_total(struct rig *rig, const char *layer) {
+struct value rig_weighted_total(struct rig *rig, const char *layer) {
     rig_forward(rig);
     const struct value y = rig_output(rig, layer);
     const struct value r = graph_random(rig->g, graph_type(rig->g, y), RANDOM_NORMAL, 1, rig->options.step);
@@ -151,7 +178,7 @@ static void check_variable(struct rig *rig, const char *layer, const struct vari
     double *start = NEW(double, 4 * v->entries), *x = start + v->entries;
     double *analytic = x + v->entries, *numeric = analytic + v->entries;
 
-    struct value total = weighted_total(rig, layer), gradient;
+    struct value total = rig_weighted_total(rig, layer), gradient;
     const struct value wrt = v->field >= 0 ? rig_output(rig, v->name) : rig->forward.weights[v->weights];
     graph_gradients(rig->g, total, 1, &wrt, &gradient);
     if (value_exists(gradient))
@@ -162,7 +189,7 @@ static void check_variable(struct rig *rig, const char *layer, const struct vari
         assert_ok(runtime_state_read(rig->runtime, v->name, (struct range){0, v->entries}, start, &rig->err),
                   &rig->err);
     memcpy(x, original, bytes);
-    total = weighted_total(rig, layer);
+    total = rig_weighted_total(rig, layer);
     for (int64_t i = 0; i < v->entries; i++) {
         x[i] = original[i] + h;
         const double above = total_at(rig, total, v, x);

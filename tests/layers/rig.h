@@ -1,4 +1,4 @@
-/* A network made from the text of a model, and run in double on the reference backend. */
+/* A network made from the text of a model, and run on the reference backend, by default in double on one rank. */
 #ifndef SUNDER_TESTS_LAYERS_RIG_H
 #define SUNDER_TESTS_LAYERS_RIG_H
 
@@ -18,7 +18,10 @@ struct rig {
     const double *data[RIG_FIELDS]; /* a mini-batch of each */
     struct forward_options options; /* by default one sample, not training */
     double step;
-    int ranks; /* that layers are told of; nothing is split */
+    int part_first;
+    int ranks;                                 /* that layers are told of, though nothing is split */
+    struct comm *world;                        /* the ranks to run on, if not just this one */
+    const struct arrangement_request *request; /* for all of those ranks */
 
     sunder_error err;
     struct notices notices;
@@ -30,6 +33,7 @@ struct rig {
     struct graph *g;
     struct forward forward;
     struct executable *executable;
+    void *boxes[RIG_FIELDS]; /* this rank's part of the data */
 };
 
 /* The text stands in `model { }` from line 1 of "test" on. The default optimizer is SGD. */
@@ -44,11 +48,14 @@ bool rig_noticed(const struct rig *rig, const char *text);
 void rig_forward(struct rig *rig);
 struct value rig_output(const struct rig *rig, const char *layer);
 
-/* Compiles the graph if that has not been done, runs it, and returns the value, which lasts until the next run. Every
- * run of one graph must ask for the same value. */
+/* Compiles the graph if that has not been done, runs it, and returns the value in double, which lasts until the next
+ * run. Every run of one graph must ask for the same value. */
 const double *rig_run(struct rig *rig, struct value v);
 
-/* Compares the gradient of a random weighting of a layer's output, in every input field and every weights object
+/* Starts a new graph, and returns the sum of a layer's output under random weights. */
+struct value rig_weighted_total(struct rig *rig, const char *layer);
+
+/* Compares the gradient of that sum, in every input field and every weights object
  * with an optimizer, with central differences. */
 void rig_check_gradients(struct rig *rig, const char *layer);
 

@@ -8,10 +8,10 @@ struct plan {
     int threads;
 };
 
-static int64_t global_index(const struct plan *p, int64_t local) {
+static int64_t global_index(const struct plan *p, int64_t first_row, int64_t local) {
     int64_t index = 0, stride = 1;
     for (int d = p->box->rank - 1; d >= 0; d--) {
-        index += (p->box->range[d].lo + local % range_length(p->box->range[d])) * stride;
+        index += ((d == 0 ? first_row : 0) + p->box->range[d].lo + local % range_length(p->box->range[d])) * stride;
         local /= range_length(p->box->range[d]);
         stride *= p->params->type.shape.dim[d];
     }
@@ -22,11 +22,12 @@ static void fill(const void *context, int part) {
     const struct cpu_job *job = context;
     const struct plan *p = job->plan;
     const uint64_t step = (uint64_t)((const double *)job->data[0])[0];
+    const int64_t first_row = (int64_t)((const double *)job->data[1])[0];
     const struct range entries = range_block(box_entries(p->box), p->threads, part);
     for (int64_t at = entries.lo, count; at < entries.hi; at += count) {
         count = min64(entries.hi - at, p->run - at % p->run);
-        random_fill(p->params->distribution, p->params->key, step, global_index(p, at), count,
-                    (float *)job->data[1] + at);
+        random_fill(p->params->distribution, p->params->key, step, global_index(p, first_row, at), count,
+                    (float *)job->data[2] + at);
     }
 }
 
@@ -41,7 +42,7 @@ sunder_status cpu_prepare_random(struct kernel *kernel, const struct simd *simd,
     struct plan *p = cpu_new_plan(kernel, sizeof *p);
     if (!p)
         return error_memory(err);
-    *p = (struct plan){kernel->call->params, &kernel->call->view[1].box, .run = 1};
+    *p = (struct plan){kernel->call->params, &kernel->call->view[2].box, .run = 1};
     for (int d = p->box->rank - 1; d >= 0; d--) {
         p->run *= range_length(p->box->range[d]);
         if (range_length(p->box->range[d]) != p->params->type.shape.dim[d])

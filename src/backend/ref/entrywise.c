@@ -59,16 +59,17 @@ void ref_random(const struct call *call, const struct ref_tensor *t, double *sum
     (void)sums;
     const struct random_params *p = call->params;
     const uint64_t step = (uint64_t)((const double *)t[0].data)[0];
+    const int64_t first_row = (int64_t)((const double *)t[1].data)[0];
     float numbers[256]; /* the generator is far quicker by the block */
     int64_t at[SHAPE_MAX_RANK], block = -1;
-    FOR_EACH_INDEX (at, &t[1].view->box) {
+    FOR_EACH_INDEX (at, &t[2].view->box) {
         int64_t index = 0;
         for (int d = 0; d < p->type.shape.rank; d++)
-            index = index * p->type.shape.dim[d] + at[d];
+            index = index * p->type.shape.dim[d] + at[d] + (d == 0 ? first_row : 0);
         if (index / COUNT(numbers) != block) {
             block = index / COUNT(numbers);
             random_fill(p->distribution, p->key, step, block * COUNT(numbers), COUNT(numbers), numbers);
         }
-        ref_set(t[1], at, numbers[index % COUNT(numbers)]);
+        ref_set(t[2], at, numbers[index % COUNT(numbers)]);
     }
 }

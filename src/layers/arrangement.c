@@ -180,11 +180,12 @@ static int shard_axis(const struct shape *shape, int parts) {
     return axis;
 }
 
-/* Any role splits an axis. Samples stand for the columns of the grid here, and width for its rows. */
+/* Any role splits an axis, but the compiler takes a tensor with samples for an activation. So height stands for the
+ * columns of the grid here, and width for its rows. */
 static void shard(const struct arrangement *a, enum sharding sharding, struct weights_storage *storage) {
     const int rows = sharding == SHARDING_FULL ? 1 : a->grid_height;
-    const enum role role = sharding == SHARDING_GRID_ROWS ? ROLE_WIDTH : ROLE_SAMPLE;
-    storage->layout = (struct layout){{[ROLE_SAMPLE] = a->ranks / rows, [ROLE_WIDTH] = rows}};
+    const enum role role = sharding == SHARDING_GRID_ROWS ? ROLE_WIDTH : ROLE_HEIGHT;
+    storage->layout = (struct layout){{[ROLE_HEIGHT] = a->ranks / rows, [ROLE_WIDTH] = rows}};
     if (storage->layout.parts[role] > 1)
         storage->type.role[shard_axis(&storage->type.shape, storage->layout.parts[role])] = role;
 }

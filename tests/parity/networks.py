@@ -164,6 +164,34 @@ def volumes() -> Model:
     return regress(m, convolution(m, pooling(m, x, "average", 3, 3, 1, 1), (7, 1), [1, 1, 1]))
 
 
+def fields() -> Model:
+    """What simulation data needs: periodic padding, group norm, upsampling, a Dice loss and a mask."""
+    m = Model((2, 6, 4, 8), responses=(2, 6, 4, 8))
+    x = m.add(
+        "convolution { out_channels: 6 kernel_size: [4, 2, 4] stride: 2 padding: [1, 0, 1] periodic: true }",
+        lambda x, *w: F.conv3d(F.pad(x, (1, 1, 0, 0, 1, 1), "circular"), *w, stride=2),
+        "samples",
+        weights=(m.declare(6, 2, 4, 2, 4), m.declare(6)),
+    )
+    affine = (m.declare(6, mean=1), m.declare(6))
+    x = m.add("group_norm { num_groups: 2 scale: true bias: true }", lambda x, *w: F.group_norm(x, 2, *w), x, weights=affine)
+    x = m.add("upsample { scale_factors_i: 2 }", partial(F.interpolate, scale_factor=2), x)
+    x = convolution(m, x, (6, 2), [3, 3, 3], padding=1)
+    p = m.add('softmax { softmax_mode: "channel" }', lambda x: x.softmax(1), x)
+    inside = operator(m, "GreaterConstant", lambda t: (t > 0).double(), "responses")
+    space = (2, 3, 4)
+
+    def dice(p: Tensor, t: Tensor) -> Tensor:
+        return 1 - ((2 * (p * t).sum(space) + 1) / (p.sum(space) + t.sum(space) + 1)).mean(1)
+
+    def masked_error(x: Tensor, t: Tensor, mask: Tensor) -> Tensor:
+        return (mask * (x - t).square()).sum((1, *space)) / mask.sum((1, *space))
+
+    error = m.add("mean_squared_error {}", masked_error, x, "responses", inside)
+    m.add("sum {}", torch.add, m.add("dice_loss {}", dice, p, inside), error)
+    return m
+
+
 def attention() -> Model:
     """A transformer block of 2 heads over 5 tokens, with learned positions."""
     m = Model((5, 8), responses=(5,))

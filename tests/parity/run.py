@@ -59,9 +59,10 @@ class Case:
     optimizer: str
     ranks: int
     samples: int = 37  # an epoch ends with a short mini-batch
+    parallel: str = "data"
 
     def __str__(self) -> str:
-        return f"{self.name}/{self.optimizer}/{self.ranks}"
+        return f"{self.name}/{self.optimizer}/{self.ranks}/{self.parallel}"
 
 
 @dataclass
@@ -84,6 +85,20 @@ def all_cases() -> Iterator[Case]:
         yield Case("idle_rank", networks.images, optimizer, 4, samples=3)
     for size, ranks, samples in ((1, 2, 37), (1, 3, 37), (2, 3, 37), (2, 4, 37), (1, 4, 3), (2, 4, 9)):
         yield Case(f"groups_of_{size}_in_{samples}", partial(networks.images, size), "sgd", ranks, samples)
+    for network, ranks, parallel in (
+        (networks.fields, 1, "data"),
+        (networks.fields, 3, "depth=3"),
+        (networks.fields, 4, "channel=2,width=2"),
+        (networks.volumes, 4, "depth=2,height=2,sharded"),
+        (networks.volumes, 4, "channel=2,filter=2"),
+        (networks.images, 4, "height=2"),
+        (networks.images, 4, "model"),
+        (networks.signals, 3, "width=3"),
+        (networks.perceptron, 4, "model"),
+        (networks.perceptron, 3, "sharded"),
+        (networks.attention, 4, "model,sharded"),
+    ):
+        yield Case(network.__name__, network, "adam", ranks, parallel=parallel)
 
 
 def make_data(model: Model, count: int) -> dict[str, np.ndarray]:
@@ -107,7 +122,7 @@ def run_sunder(binary: Path, case: Case, model: Model, data: dict[str, np.ndarra
     )
     launcher = ["mpiexec", "-n", str(case.ranks)] if case.ranks > 1 else []
     subprocess.run(
-        [*launcher, binary, "train", "experiment.prototext", "--out=run"],
+        [*launcher, binary, "train", "experiment.prototext", "--out=run", f"--parallel={case.parallel}"],
         cwd=folder,
         env=MPI_ENVIRONMENT | os.environ,
         stdin=subprocess.DEVNULL,
@@ -163,7 +178,7 @@ def compare(binary: Path, case: Case) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="globs on NETWORK/OPTIMIZER/RANKS")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="globs on NETWORK/OPTIMIZER/RANKS/LAYOUT")
     args = parser.parse_args()
     torch.set_num_threads(1)
     cases = [case for case in all_cases() if any(fnmatch.fnmatch(str(case), p) for p in args.patterns)]

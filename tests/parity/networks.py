@@ -51,7 +51,8 @@ def convolution(
 def pooling(m: Model, x: str, mode: str, axes: int, size: int, stride: int, pad: int) -> str:
     function = getattr(F, f"{'max' if mode == 'max' else 'avg'}_pool{axes}d")
     extra = {} if mode == "max" else {"count_include_pad": mode == "average"}
-    text = f'pooling {{ pool_mode: "{mode}" num_dims: {axes} pool_dims_i: {size} pool_strides_i: {stride} pool_pads_i: {pad} }}'
+    window = f"pool_dims_i: {size} pool_strides_i: {stride} pool_pads_i: {pad}"
+    text = f'pooling {{ pool_mode: "{mode}" num_dims: {axes} {window} }}'
     return m.add(text, lambda x: function(x, size, stride, pad, **extra), x)
 
 
@@ -174,7 +175,9 @@ def fields() -> Model:
         weights=(m.declare(6, 2, 4, 2, 4), m.declare(6)),
     )
     affine = (m.declare(6, mean=1), m.declare(6))
-    x = m.add("group_norm { num_groups: 2 scale: true bias: true }", lambda x, *w: F.group_norm(x, 2, *w), x, weights=affine)
+    x = m.add(
+        "group_norm { num_groups: 2 scale: true bias: true }", lambda x, *w: F.group_norm(x, 2, *w), x, weights=affine
+    )
     x = m.add("upsample { scale_factors_i: 2 }", partial(F.interpolate, scale_factor=2), x)
     x = convolution(m, x, (6, 2), [3, 3, 3], padding=1)
     p = m.add('softmax { softmax_mode: "channel" }', lambda x: x.softmax(1), x)

@@ -215,6 +215,8 @@ static bool place(struct fuser *f, const struct node *n) {
         f->t->fate[n->self.id].task = operand_fate(f->t, n, 0)->task;
         return true;
     }
+    if (n->op->kind == OP_SOURCE) /* first of all, since an earlier task may come to assign it */
+        return start_task(f, n, 0);
     struct search s = {f, n, .candidate = -1};
     if (n->op->kind == OP_FUSIBLE)
         tasks_visit_inputs(f->t, n, find_candidate, &s);

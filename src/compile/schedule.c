@@ -55,7 +55,7 @@ static void choose_time(struct scheduler *s, int index) {
     const struct task *task = &s->t->list.at[index];
     const struct fate *fate = s->t->fate, *first = &fate[task->first];
     s->task = index;
-    s->time[index] = first->deferred || first->node->op->kind == OP_SOURCE ? 0 : task->position;
+    s->time[index] = first->deferred ? 0 : task->position;
     for (int id = task->first; id; id = fate[id].next) {
         const struct node *n = fate[id].node;
         tasks_visit_inputs(s->t, n, wait_for, s);
@@ -68,7 +68,9 @@ static void choose_time(struct scheduler *s, int index) {
 
 static int compare_slots(const void *left, const void *right) {
     const struct slot *a = left, *b = right;
-    return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->position - b->position;
+    if (a->time != b->time)
+        return a->time > b->time ? 1 : -1;
+    return a->position != b->position ? a->position - b->position : a->task - b->task;
 }
 
 bool tasks_schedule(struct tasks *t) {

@@ -128,6 +128,15 @@ TEST(images_stay_channels_last_and_the_unpooled_is_not_kept) {
     program_free(&program);
 }
 
+TEST(a_state_may_be_named_after_its_new_value_is_built) {
+    struct graph *g = graph_create();
+    const struct value x = samples(g, SHAPE(4, 4)), y = MAP(g, "x + x", x);
+    graph_assign(g, state_of(g, "late", 0, SHAPE(4, 4)), y);
+    struct program program = compile(g, 1);
+    assert_int_equal(program.code.count, 1);
+    program_free(&program);
+}
+
 TEST(a_very_deep_network_compiles) {
     struct program program = compile(perceptron(10000, 4), 2);
     assert_int_equal(count_of(&program, DO_KERNEL, &op_matmul), 3 * 10000 - 1);
@@ -141,6 +150,7 @@ int main(void) {
         cmocka_unit_test(gradients_travel_during_the_backward_pass),
         cmocka_unit_test(small_gradients_share_one_all_reduce),
         cmocka_unit_test(images_stay_channels_last_and_the_unpooled_is_not_kept),
+        cmocka_unit_test(a_state_may_be_named_after_its_new_value_is_built),
         cmocka_unit_test(a_very_deep_network_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

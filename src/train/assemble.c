@@ -110,7 +110,14 @@ static sunder_status apply_flags(const struct options *options, struct experimen
         root->model->num_epochs = options->num_epochs;
     if (options->random_seed > 0)
         root->trainer->random_seed = options->random_seed;
-    if (options->parallel)
+    if (options->micro_batch_size != OPTION_ABSENT)
+        root->trainer->micro_batch_size = options->micro_batch_size;
+    if (options->trainer_grid_height != OPTION_ABSENT)
+        root->trainer->trainer_grid_height = (int32_t)options->trainer_grid_height;
+    if (!replace_text(pool, &root->trainer->parallel, options->parallel) ||
+        !replace_text(pool, &root->trainer->precision, options->precision))
+        return error_memory(err);
+    if (*root->trainer->parallel)
         clear_layout(root->model);
     for (size_t i = 0; i < root->data_reader->n_reader; i++)
         if (!apply_to_reader(options, pool, root->data_reader->reader[i]))

@@ -7,8 +7,16 @@
 #include "train/trainer.h"
 
 static const struct callback_def *const registry[] = {
-    &callback_print,        &callback_timer,        &callback_print_model_description, &callback_progress_bar,
-    &callback_dump_outputs, &callback_check_metric, &callback_check_gradients,
+    &callback_print,
+    &callback_timer,
+    &callback_print_model_description,
+    &callback_progress_bar,
+    &callback_dump_outputs,
+    &callback_dump_error_signals,
+    &callback_check_metric,
+    &callback_check_gradients,
+    &callback_memory_profiler,
+    &callback_gpu_memory_usage,
 };
 
 sunder_status callback_blame(const struct trainer *t, const struct callback *self, const char *field,

@@ -13,9 +13,11 @@ enum hook {
     HOOK_PASS_BEGIN,
     HOOK_PASS_END, /* the phase's `passes` and `last_pass` include this pass */
     HOOK_TRAIN_END,
+    HOOK_RUN_END, /* after the test pass, or a pause */
     /* These run in every step, and may not. */
     HOOK_CHOOSE_TAPS, /* does nothing but set t->taps and t->tapped, the same on every rank */
-    HOOK_STEP_END,    /* the phase's `steps` and t->step include this step, and t->program has its outputs */
+    HOOK_PART_END,    /* t->program has the outputs for t->part: a micro-batch, or else all of the mini-batch */
+    HOOK_STEP_END,    /* the phase's `steps` and t->step include this step */
     HOOK_COUNT
 };
 
@@ -37,7 +39,8 @@ struct callback_def {
 };
 
 extern const struct callback_def callback_print, callback_timer, callback_print_model_description,
-    callback_progress_bar, callback_dump_outputs, callback_check_metric, callback_check_gradients;
+    callback_progress_bar, callback_dump_outputs, callback_dump_error_signals, callback_check_metric,
+    callback_check_gradients, callback_memory_profiler, callback_gpu_memory_usage;
 
 /* The model's callbacks and then the trainer's, in the files' order. */
 sunder_status callbacks_create(struct trainer *t, sunder_error *err);

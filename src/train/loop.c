@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "train/trainer.h"
+#include "train/weights_file.h"
 
 static double seconds_now(void) {
     struct timespec now;
@@ -17,24 +18,28 @@ static int score_count(const struct trainer *t) {
     return SCORE_FIRST_METRIC + t->model.network->n_metrics;
 }
 
-sunder_status trainer_prepare_step(struct trainer *t, sunder_error *err) {
+static sunder_status prepare_part(struct trainer *t, int64_t first, sunder_error *err) {
     const struct phase *phase = t->phase;
+    struct program_key key =
+        model_step_key(&t->model, phase->mode == MODE_TRAINING, phase_batch_samples(phase, phase->position), first);
+    key.taps = t->tapped ? t->taps : NULL;
+    t->part = (struct range){first, first + program_samples(&key)};
+    return model_program(&t->model, key, &t->program, err);
+}
+
+sunder_status trainer_prepare_step(struct trainer *t, sunder_error *err) {
     if (t->tapped)
         memset(t->taps, 0, t->model.network->n_layers * sizeof *t->taps);
     t->tapped = false;
     callbacks_fire_in_step(t, HOOK_CHOOSE_TAPS);
-    const struct program_key key = {PROGRAM_STEP, phase->mode == MODE_TRAINING,
-                                    phase_batch_samples(phase, phase->position), t->tapped ? t->taps : NULL};
-    return model_program(&t->model, key, &t->program, err);
+    return prepare_part(t, 0, err);
 }
 
 static void record_step(struct trainer *t) {
     struct phase *phase = t->phase;
     const int64_t samples = t->program->key.mini_batch_size;
-    for (int i = 0; i < score_count(t); i++) {
-        t->scores[i] = program_score(t->program, i);
+    for (int i = 0; i < score_count(t); i++)
         phase->sums[i] += t->scores[i] * (double)samples;
-    }
     phase->samples += samples;
     phase->position++;
     phase->steps++;
@@ -46,22 +51,36 @@ static void record_step(struct trainer *t) {
         t->step.step = phase->steps;
         t->step.epoch = phase->passes;
     }
+    if (t->program->outputs.finite >= 0) {
+        t->step.loss_scale = program_scalar(t->program, t->program->outputs.loss_scale);
+        t->step.skipped = program_scalar(t->program, t->program->outputs.finite) == 0;
+        phase->skipped += t->step.skipped;
+    }
+}
+
+static sunder_status run_part(struct trainer *t, sunder_error *err) {
+    const struct phase *phase = t->phase;
+    const struct mini_batch batch = {phase->batch_size, phase->passes, phase->position};
+    struct feeds feeds;
+    trainer_defer(t, model_fetch(&t->model, t->program, phase->loader, batch, t->part.lo, phase->steps, &feeds, err),
+                  err);
+    if (trainer_settle(t, executable_run(t->program->executable, feeds.at, err), err) != SUNDER_OK)
+        return error_context(err, "%s step %" PRId64, mode_name(phase->mode), phase->steps + 1);
+    for (int i = 0; i < score_count(t); i++)
+        t->scores[i] = (t->part.lo ? t->scores[i] : 0) + program_scalar(t->program, i);
+    callbacks_fire_in_step(t, HOOK_PART_END);
+    return SUNDER_OK;
 }
 
 /* A step is recorded only once all ranks have agreed that it is sound. A failure to write it down waits for the next
- * agreement, so a step needs only the one. */
+ * agreement, so a step needs only one for each of its parts. */
 static sunder_status take_step(struct trainer *t, sunder_error *err) {
     const struct phase *phase = t->phase;
     sunder_status st = trainer_prepare_step(t, err);
+    while (st == SUNDER_OK && (st = run_part(t, err)) == SUNDER_OK && t->part.hi < t->program->key.mini_batch_size)
+        st = prepare_part(t, t->part.hi, err);
     if (st != SUNDER_OK)
         return st;
-    const struct mini_batch batch = {phase->batch_size, phase->passes, phase->position};
-    const double step = (double)phase->steps;
-    const void *feeds[FEED_COUNT] = {0};
-    trainer_defer(t, model_fetch(&t->model, t->program, phase->loader, batch, &step, feeds, err), err);
-    st = trainer_settle(t, executable_run(t->program->executable, feeds, err), err);
-    if (st != SUNDER_OK)
-        return error_context(err, "%s step %" PRId64, mode_name(phase->mode), phase->steps + 1);
 
     record_step(t);
     if (t->folder && phase->mode == MODE_TRAINING)
@@ -74,7 +93,7 @@ static sunder_status take_step(struct trainer *t, sunder_error *err) {
 /* Yields the time at which the steps begin. */
 static sunder_status begin_pass(struct trainer *t, enum mode mode, double *began, sunder_error *err) {
     struct phase *phase = t->phase = &t->phases[mode];
-    phase->position = phase->samples = 0;
+    phase->position = phase->samples = phase->skipped = 0;
     memset(phase->sums, 0, score_count(t) * sizeof *phase->sums);
     const sunder_status st = callbacks_fire(t, HOOK_PASS_BEGIN, err);
     *began = t->clock = seconds_now();
@@ -85,8 +104,13 @@ static sunder_status end_pass(struct trainer *t, double began, sunder_error *err
     struct phase *phase = t->phase;
     for (int i = 0; i < score_count(t); i++)
         phase->means[i] = phase->sums[i] / (double)phase->samples;
-    phase->last_pass =
-        (struct record){phase->mode, t->step.step, t->step.epoch, phase->samples, phase->means, t->clock - began};
+    phase->last_pass = (struct record){phase->mode,
+                                       t->step.step,
+                                       t->step.epoch,
+                                       phase->samples,
+                                       phase->means,
+                                       t->clock - began,
+                                       .skipped = phase->skipped};
     phase->passes++;
     const sunder_status st =
         trainer_settle(t, t->folder ? run_folder_add_pass(t->folder, &phase->last_pass, err) : SUNDER_OK, err);
@@ -143,10 +167,10 @@ static sunder_status train(struct trainer *t, sunder_error *err) {
 }
 
 static sunder_status save(struct trainer *t, sunder_error *err) {
-    sunder_status st = t->folder ? run_folder_flush(t->folder, err) : SUNDER_OK;
-    if (st == SUNDER_OK && t->folder)
-        st = run_folder_write_weights(t->folder, t->model.runtime, err);
-    return trainer_settle(t, st, err);
+    const sunder_status st = trainer_settle(t, t->folder ? run_folder_flush(t->folder, err) : SUNDER_OK, err);
+    if (st != SUNDER_OK)
+        return st;
+    return weights_file_write(&t->model, t->folder ? run_folder_weights_path(t->folder) : NULL, err);
 }
 
 static sunder_status finish(struct trainer *t, sunder_error *err) {
@@ -172,6 +196,8 @@ static sunder_status run(struct trainer *t, sunder_error *err) {
         console_tell(&t->console, "paused after step %" PRId64 "\n", t->pause_at);
     else if (st == SUNDER_OK)
         st = finish(t, err);
+    if (st == SUNDER_OK)
+        st = callbacks_fire(t, HOOK_RUN_END, err);
     if (st == SUNDER_OK && t->folder)
         console_tell(&t->console, "the run is in %s\n", run_folder_path(t->folder));
     return st == SUNDER_OK ? trainer_settle(t, st, err) : st;

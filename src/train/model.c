@@ -6,11 +6,33 @@
 
 enum { PIECE_ENTRIES = 1 << 20 };
 
-sunder_status model_init(struct model *model, struct comm *comm, const struct experiment *experiment,
-                         const struct data *data, uint64_t seed, struct notices *notices, sunder_error *err) {
-    model->comm = comm;
-    model->seed = (struct network_seed){.seed = seed};
-    model->dtype = DTYPE_F32;
+static sunder_status arrange(struct model *model, const struct settings *settings, int ranks, struct notices *notices,
+                             sunder_error *err) {
+    const char *text = settings->parallel;
+    model->automatic = text ? strcmp(text, "auto") == 0 : !model->network->names_layout;
+    if (settings->grid_height && ranks % settings->grid_height)
+        return error_set(err, SUNDER_ERR_INPUT, "--trainer_grid_height: %d does not divide the number of ranks, %d",
+                         settings->grid_height, ranks);
+    const struct arrangement_request request = {ranks, settings->grid_height, settings->precision,
+                                                model->automatic ? "data" : text};
+    const sunder_status st = arrangement_create(model->network, &request, notices, &model->arrangement, err);
+    return st != SUNDER_OK && text ? error_context(err, "--parallel %s", text) : st;
+}
+
+static sunder_status limit_batches(struct model *model, const struct settings *settings, struct notices *notices,
+                                   sunder_error *err) {
+    model->micro_batch_size = settings->micro_batch_size;
+    for (int i = 0; i < model->network->n_layers && settings->micro_batch_size < settings->mini_batch_size; i++)
+        if (strcmp(model->network->layers[i].type, "batch_normalization") == 0)
+            return notices_add(notices, err,
+                               "batch norm takes its statistics from each micro-batch, so results differ from those of "
+                               "whole mini-batches");
+    return SUNDER_OK;
+}
+
+sunder_status model_init(struct model *model, const struct experiment *experiment, const struct settings *settings,
+                         const struct data *data, int ranks, struct notices *notices, sunder_error *err) {
+    model->seed = (struct network_seed){.seed = settings->seed};
     struct network_field fields[DATA_FIELDS];
     for (enum data_field field = 0; field < DATA_FIELDS; field++) {
         const struct shape *dims = data_shape(data, field);
@@ -18,9 +40,11 @@ sunder_status model_init(struct model *model, struct comm *comm, const struct ex
     }
     sunder_status st = network_create(experiment, DATA_FIELDS, fields, notices, &model->network, err);
     if (st == SUNDER_OK)
-        st = arrangement_create(model->network,
-                                &(struct arrangement_request){comm_size(comm), .precision = model->dtype}, notices,
-                                &model->arrangement, err);
+        st = arrange(model, settings, ranks, notices, err);
+    if (st == SUNDER_OK)
+        st = limit_batches(model, settings, notices, err);
+    if (st == SUNDER_OK)
+        st = loss_scaling_configure(experiment, settings->precision, &model->scaling, err);
     if (st != SUNDER_OK)
         return st;
     model->optimizers = POOL_NEW(&model->pool, struct optimizer, model->network->n_weights);
@@ -91,14 +115,35 @@ sunder_status model_find_metric(const struct model *model, const char *name, int
     return error_set(err, SUNDER_ERR_INPUT, "there is no metric '%s'%s", name, suggestion_text(&suggestion).s);
 }
 
-sunder_status model_fetch(struct model *model, const struct program *program, struct loader *loader,
-                          struct mini_batch batch, const double *step, const void **feeds, sunder_error *err) {
+struct program_key model_step_key(const struct model *model, bool training, int64_t mini_batch_size, int64_t first) {
+    const int64_t samples = min64(model->micro_batch_size, mini_batch_size - first);
+    return (struct program_key){PROGRAM_STEP, training, mini_batch_size,
+                                .part_size = samples < mini_batch_size ? samples : 0,
+                                .more_parts = training && first + samples < mini_batch_size};
+}
+
+sunder_status model_fetch(struct model *model, const struct model_program *program, struct loader *loader,
+                          struct mini_batch batch, int64_t first, int64_t step, struct feeds *feeds,
+                          sunder_error *err) {
+    *feeds = (struct feeds){
+        {[FEED_STEP] = &feeds->step, [FEED_PART_FIRST] = &feeds->part_first}, (double)step, (double)first};
+    /* Equal parts are themselves a sequence of small mini-batches, which the loader can read ahead. */
+    const int64_t part = model->micro_batch_size;
+    if (batch.size % part == 0) {
+        batch = (struct mini_batch){part, batch.epoch, (batch.index * batch.size + first) / part};
+        first = 0;
+    }
+    struct loader_feed wanted[DATA_FIELDS];
+    for (int i = 0; i < program->n_feeds; i++) {
+        wanted[i] = program->feeds[i];
+        wanted[i].box.range[0].lo += first;
+        wanted[i].box.range[0].hi += first;
+    }
     const void *fetched[DATA_FIELDS];
-    const sunder_status st = loader_fetch(loader, batch, program->feeds, program->n_feeds, fetched, err);
+    const sunder_status st = loader_fetch(loader, batch, wanted, program->n_feeds, fetched, err);
     if (st != SUNDER_OK && model->blank_feed)
         memset(model->blank_feed, 0, (size_t)model->blank_bytes);
     for (int i = 0; i < program->n_feeds; i++)
-        feeds[program->feeds[i].field] = st == SUNDER_OK ? fetched[i] : model->blank_feed;
-    feeds[FEED_STEP] = step;
+        feeds->at[wanted[i].field] = st == SUNDER_OK ? fetched[i] : model->blank_feed;
     return st;
 }

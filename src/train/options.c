@@ -49,7 +49,7 @@ static bool is_among(const char *word, size_t length, const char *list) {
 static sunder_status check_choice(const struct option_def *def, const char *value, sunder_error *err) {
     if (is_among(value, strlen(value), def->choices))
         return SUNDER_OK;
-    if (is_among(value, strcspn(value, "=,"), def->later))
+    if (is_among(value, strlen(value), def->later))
         return error_set(err, SUNDER_ERR_UNSUPPORTED, "'%s' is not supported yet", value);
     return error_set(err, SUNDER_ERR_INPUT, "'%s' is not one of: %s", value, def->choices);
 }

@@ -10,7 +10,7 @@
 #define REDRAW_SECONDS 0.1
 #define LINE_SECONDS 1.0
 
-enum { DEFAULT_WINDOW = 100, DEFAULT_BAR = 20 };
+enum { DEFAULT_WINDOW = 100, DEFAULT_BAR = 20, LAYOUTS_NAMED = 4 };
 
 /* What does not fit is dropped. */
 struct line {
@@ -43,6 +43,43 @@ static void append_epoch(struct line *line, const struct trainer *t, int64_t epo
     append(line, "epoch %" PRId64, epoch + 1);
     if (t->settings.max_epochs < INT64_MAX)
         append(line, "/%" PRId64, t->settings.max_epochs);
+}
+
+/* The first few layouts that layers have, each with its number of layers unless it is the only one. */
+static void append_layouts(struct line *line, const struct layout *layouts, int n_layers) {
+    struct layout_text named[LAYOUTS_NAMED];
+    int layers[LAYOUTS_NAMED + 1] = {0}, count = 0;
+    for (int i = 0; i < n_layers; i++) {
+        const struct layout_text text = layout_text(&layouts[i]);
+        int k = 0;
+        while (k < count && strcmp(named[k].s, text.s) != 0)
+            k++;
+        if (k == count && count < LAYOUTS_NAMED)
+            named[count++] = text;
+        layers[k]++;
+    }
+    for (int k = 0; k <= LAYOUTS_NAMED && layers[k]; k++) {
+        append(line, "%s%s", k ? ", " : "", k < count ? named[k].s : "others");
+        if (count > 1)
+            append(line, " (%d layer%s)", layers[k], layers[k] > 1 ? "s" : "");
+    }
+}
+
+void progress_layout(struct trainer *t) {
+    const struct model *model = &t->model;
+    const struct arrangement *arrangement = &model->arrangement;
+    struct line line = {""};
+    append_layouts(&line, arrangement->layouts, model->network->n_layers);
+    append(&line, " on %d rank%s", arrangement->ranks, arrangement->ranks > 1 ? "s" : "");
+    int sharded = 0;
+    for (int i = 0; i < model->network->n_weights && arrangement->ranks > 1; i++)
+        sharded += arrangement->sharding[i] != SHARDING_NONE;
+    if (sharded)
+        append(&line, "; %d of %d weights sharded", sharded, model->network->n_weights);
+    append(&line, "; %s%s", dtype_name(arrangement->precision), model->scaling.enabled ? " with loss scaling" : "");
+    if (model->micro_batch_size < trainer_largest_batch(t))
+        append(&line, "; micro-batches of %" PRId64, model->micro_batch_size);
+    console_tell(&t->console, "layout: %s\n", line.s);
 }
 
 /* Of all the training, or of this evaluation. */
@@ -127,6 +164,8 @@ void progress_epoch(struct trainer *t) {
     append_duration(&line, training->seconds);
     append(&line, ", ");
     append_rate(&line, (double)training->samples, training->seconds);
+    if (training->skipped)
+        append(&line, "; %" PRId64 " step%s skipped for overflow", training->skipped, training->skipped > 1 ? "s" : "");
     console_tell(&t->console, "%s\n", line.s);
 }
 

@@ -19,6 +19,9 @@ struct progress {
     double seconds_since_shown;
 };
 
+/* Before the first step: how the work is divided, and in what precision. */
+void progress_layout(struct trainer *t);
+
 /* After a step; after an epoch and its validation; after the test pass. */
 void progress_step(struct trainer *t);
 void progress_epoch(struct trainer *t);

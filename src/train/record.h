@@ -19,6 +19,8 @@ struct record {
     int64_t samples;
     const double *scores;
     double seconds;
+    double loss_scale; /* that a training step used; 0 without loss scaling */
+    int64_t skipped;   /* the steps that made no update, because a gradient was not finite */
 };
 
 #endif

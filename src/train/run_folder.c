@@ -12,8 +12,8 @@
 #include <jansson.h>
 
 #include "base/names.h"
+#include "format/file.h"
 #include "format/number.h"
-#include "format/safetensors.h"
 #include "train/folder.h"
 
 #define DEFAULT_PARENT "runs"
@@ -21,8 +21,7 @@
 
 enum {
     BUFFER_BYTES = 64 << 10,
-    STEP_LINE_BYTES = 256, /* at most */
-    PIECE_ENTRIES = 1 << 18
+    STEP_LINE_BYTES = 256 /* at most */
 };
 
 enum { FILE_EXPERIMENT, FILE_METRICS, FILE_WEIGHTS, FILE_CHECKPOINTS, FILE_COUNT };
@@ -204,8 +203,11 @@ sunder_status run_folder_flush(struct run_folder *folder, sunder_error *err) {
 sunder_status run_folder_add_step(struct run_folder *folder, const struct record *step, sunder_error *err) {
     fprintf(folder->metrics,
             "{\"event\": \"step\", \"trainer\": 0, \"step\": %" PRId64 ", \"epoch\": %" PRId64
-            ", \"objective\": %s, \"seconds\": %.6g}\n",
+            ", \"objective\": %s, \"seconds\": %.6g",
             step->step, step->epoch, json_number(step->scores[SCORE_OBJECTIVE]).s, step->seconds);
+    if (step->loss_scale > 0)
+        fprintf(folder->metrics, ", \"loss_scale\": %s", json_number(step->loss_scale).s);
+    fputs(step->skipped ? ", \"skipped\": true}\n" : "}\n", folder->metrics);
     folder->steps_buffered++;
     folder->seconds_buffered += step->seconds;
     const bool due = step->step == 1 || folder->seconds_buffered >= FLUSH_SECONDS ||
@@ -229,38 +231,6 @@ sunder_status run_folder_add_pass(struct run_folder *folder, const struct record
     return run_folder_flush(folder, err);
 }
 
-static sunder_status append_tensor(struct safetensors *file, const struct runtime *runtime,
-                                   const struct named_array *tensor, void *piece, sunder_error *err) {
-    const int64_t entries = shape_entries(&tensor->shape);
-    sunder_status st = SUNDER_OK;
-    for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
-        const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
-        st = runtime_state_read(runtime, tensor->name, range, piece, err);
-        if (st == SUNDER_OK)
-            st = safetensors_append(file, piece, range_length(range) * dtype_size(tensor->dtype), err);
-    }
-    return st;
-}
-
-sunder_status run_folder_write_weights(const struct run_folder *folder, const struct runtime *runtime,
-                                       sunder_error *err) {
-    const int count = folder->network->n_weights;
-    struct named_array *tensors = NEW(struct named_array, count);
-    double *piece = NEW(double, PIECE_ENTRIES);
-    sunder_status st = tensors && piece ? SUNDER_OK : error_memory(err);
-    if (st == SUNDER_OK) {
-        for (int i = 0; i < count; i++) {
-            const struct network_weights *weights = &folder->network->weights[i];
-            tensors[i] =
-                (struct named_array){weights->name, weights->shape, runtime_state_type(runtime, weights->name)->dtype};
-        }
-        struct safetensors file = {0};
-        st = safetensors_begin(&file, folder->file[FILE_WEIGHTS], tensors, count, err);
-        for (int i = 0; i < count && st == SUNDER_OK; i++)
-            st = append_tensor(&file, runtime, &tensors[i], piece, err);
-        st = safetensors_finish(&file, st, err);
-    }
-    mem_free(piece);
-    mem_free(tensors);
-    return st;
+const char *run_folder_weights_path(const struct run_folder *folder) {
+    return folder->file[FILE_WEIGHTS];
 }

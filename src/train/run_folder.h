@@ -4,7 +4,6 @@
 
 #include "format/experiment.h"
 #include "layers/network.h"
-#include "runtime/runtime.h"
 #include "train/record.h"
 
 struct run_folder;
@@ -18,13 +17,11 @@ sunder_status run_folder_create(const char *path, const struct experiment *exper
 void run_folder_free(struct run_folder *folder);
 
 const char *run_folder_path(const struct run_folder *folder);
+const char *run_folder_weights_path(const struct run_folder *folder);
 
 /* Lines reach the disk whole: those of steps about once a second, and all of them with a pass or a flush. */
 sunder_status run_folder_add_step(struct run_folder *folder, const struct record *step, sunder_error *err);
 sunder_status run_folder_add_pass(struct run_folder *folder, const struct record *pass, sunder_error *err);
 sunder_status run_folder_flush(struct run_folder *folder, sunder_error *err);
-
-sunder_status run_folder_write_weights(const struct run_folder *folder, const struct runtime *runtime,
-                                       sunder_error *err);
 
 #endif

@@ -19,7 +19,9 @@ static sunder_status check_fields(const struct experiment *experiment, struct no
         {root->model, "name objective_function metric num_epochs layer weights callback amp",
          "data_layout super_steps num_batches evaluation_frequency subgraph_communication enable_subgraph_topology "
          "subgraph_parent_grid_resources disable_cuda summarizer"},
-        {root->trainer, "name callback mini_batch_size random_seed data_coordinator training_algorithm",
+        {root->trainer,
+         "name callback mini_batch_size random_seed data_coordinator training_algorithm parallel precision "
+         "trainer_grid_height micro_batch_size",
          "serialize_io hydrogen_block_size random_init_trainers_identically"},
         {coordinator, feeds_float ? "datatype" : "", "io_buffer"},
     };
@@ -71,6 +73,26 @@ static sunder_status read_algorithm(const struct experiment *experiment, const L
     return st == SUNDER_OK ? read_stopping_rule(experiment, payload.message, out, err) : st;
 }
 
+static sunder_status read_execution(const struct experiment *experiment, struct settings *out, sunder_error *err) {
+    static const enum dtype precisions[] = {DTYPE_F32, DTYPE_BF16, DTYPE_F16, DTYPE_F64};
+    const LbannData__Trainer *trainer = experiment_root(experiment)->trainer;
+    const char *negative = trainer->micro_batch_size < 0      ? "micro_batch_size"
+                           : trainer->trainer_grid_height < 0 ? "trainer_grid_height"
+                                                              : NULL;
+    if (negative)
+        return experiment_error(experiment, trainer, negative, err, SUNDER_ERR_INPUT, "%s must be 0 or more", negative);
+    out->micro_batch_size = trainer->micro_batch_size ? trainer->micro_batch_size : INT64_MAX;
+    out->grid_height = trainer->trainer_grid_height;
+    out->parallel = *trainer->parallel ? trainer->parallel : NULL;
+    for (int i = 0; i < COUNT(precisions); i++) {
+        out->precision = precisions[i];
+        if (!*trainer->precision || strcmp(trainer->precision, dtype_name(precisions[i])) == 0)
+            return SUNDER_OK;
+    }
+    return experiment_error(experiment, trainer, "precision", err, SUNDER_ERR_INPUT,
+                            "the precision '%s' is not fp32, bf16, fp16 or fp64", trainer->precision);
+}
+
 sunder_status settings_read(const struct experiment *experiment, struct notices *notices, struct settings *out,
                             sunder_error *err) {
     const LbannData__Model *model = experiment_root(experiment)->model;
@@ -89,7 +111,9 @@ sunder_status settings_read(const struct experiment *experiment, struct notices 
                                 "trainer.mini_batch_size, or --mini_batch_size, must be 1 or more");
     if (model->num_epochs < 0)
         return experiment_error(experiment, model, "num_epochs", err, SUNDER_ERR_INPUT, "num_epochs must be 0 or more");
-    const sunder_status st = check_fields(experiment, notices, err);
+    sunder_status st = check_fields(experiment, notices, err);
+    if (st == SUNDER_OK)
+        st = read_execution(experiment, out, err);
     if (st != SUNDER_OK || !trainer->training_algorithm)
         return st;
     return read_algorithm(experiment, trainer->training_algorithm, notices, out, err);

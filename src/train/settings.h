@@ -2,13 +2,17 @@
 #ifndef SUNDER_TRAIN_SETTINGS_H
 #define SUNDER_TRAIN_SETTINGS_H
 
+#include "base/dtype.h"
 #include "base/notices.h"
 #include "format/experiment.h"
 
 struct settings {
     const char *model_name, *trainer_name;
     uint64_t seed;
-    int64_t mini_batch_size;
+    int64_t mini_batch_size, micro_batch_size; /* the second is INT64_MAX for no limit */
+    const char *parallel;                      /* NULL for what the layers and weights name */
+    int grid_height;                           /* 0 for near square */
+    enum dtype precision;
 
     /* Training ends at the first of these. One that does not apply is INT64_MAX or infinite. */
     int64_t max_epochs, max_batches;

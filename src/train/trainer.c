@@ -88,14 +88,14 @@ static sunder_status open_data_and_model(struct trainer *t, const struct options
     if (st == SUNDER_OK && data_set(t->data, DATA_TOURNAMENT))
         st = notices_add(&t->notices, err, "the tournament data is not used, since there is one trainer");
     if (st == SUNDER_OK)
-        st = model_init(&t->model, t->comm, t->experiment, t->data, t->settings.seed, &t->notices, err);
+        st = model_init(&t->model, t->experiment, &t->settings, t->data, comm_size(t->comm), &t->notices, err);
     for (enum mode mode = 0; mode < MODE_COUNT && st == SUNDER_OK; mode++)
         st = open_phase(t, mode, err);
     if (st == SUNDER_OK)
         st = runtime_create(t->comm, options->backend, &t->model.runtime, err);
     if (st != SUNDER_OK)
         return st;
-    t->taps = POOL_NEW(&t->pool, bool, t->model.network->n_layers);
+    t->taps = POOL_NEW(&t->pool, uint8_t, t->model.network->n_layers);
     t->scores = POOL_NEW(&t->pool, double, SCORE_FIRST_METRIC + t->model.network->n_metrics);
     return t->taps && t->scores ? callbacks_create(t, err) : error_memory(err);
 }
@@ -107,7 +107,10 @@ static sunder_status prepare_first_step(struct trainer *t, const struct options 
     const sunder_status st = t->phase->loader ? trainer_prepare_step(t, err) : SUNDER_OK;
     for (int i = 0; i < t->notices.lines.count && st == SUNDER_OK; i++)
         console_tell(&t->console, "notice: %s\n", t->notices.lines.at[i]);
-    return st == SUNDER_OK ? model_initialize_state(&t->model, err) : st;
+    if (st != SUNDER_OK)
+        return st;
+    progress_layout(t);
+    return model_initialize_state(&t->model, err);
 }
 
 static sunder_status make_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
@@ -125,7 +128,7 @@ sunder_status trainer_create(struct comm *comm, const struct options *options, c
     struct trainer *t = NEW(struct trainer, 1);
     sunder_status st = share_status(comm, t ? SUNDER_OK : error_memory(err), err);
     if (st == SUNDER_OK) {
-        t->comm = comm;
+        t->comm = t->model.comm = comm;
         t->console = *console;
     }
     for (int i = 0; i < COUNT(stages) && st == SUNDER_OK; i++)

@@ -20,6 +20,7 @@ struct phase {
     int64_t steps, passes;                    /* completed in the whole run */
 
     int64_t position, samples; /* steps and samples so far in this pass */
+    int64_t skipped;           /* of those steps */
     double *sums;              /* of its scores, weighted by samples */
     double *means;             /* the scores of last_pass */
     struct record last_pass;
@@ -42,13 +43,14 @@ struct trainer {
     struct run_folder *folder; /* on rank 0 only */
 
     struct phase phases[MODE_COUNT];
-    struct phase *phase;           /* the one under way */
-    bool *taps;                    /* the layers whose outputs callbacks want from the next step */
-    bool tapped;                   /* there are some */
-    const struct program *program; /* of the last step */
-    double *scores;                /* of the last step */
-    struct record step;            /* the last one */
-    double clock, training_began;  /* when the last step ended, and when the first began */
+    struct phase *phase;                 /* the one under way */
+    uint8_t *taps;                       /* for each layer, a bit for each tap that callbacks want from the next step */
+    bool tapped;                         /* there are some */
+    const struct model_program *program; /* of the last part of a step to be prepared, */
+    struct range part;                   /* and which samples of its mini-batch that has */
+    double *scores;                      /* of the last step */
+    struct record step;                  /* the last one */
+    double clock, training_began;        /* when the last step ended, and when the first began */
     struct progress progress;
     sunder_error fault;
 };
@@ -68,12 +70,17 @@ void trainer_defer(struct trainer *t, sunder_status status, const sunder_error *
 /* Collective. The first failure of any rank: one that was deferred, `status`, or a write to the console. */
 sunder_status trainer_settle(struct trainer *t, sunder_status status, sunder_error *err);
 
-/* Collective. Sets t->program to what the next step of t->phase runs. */
+/* Collective. Chooses the taps of the next step of t->phase, and sets t->program to what its first part runs. */
 sunder_status trainer_prepare_step(struct trainer *t, sunder_error *err);
 
 /* The samples in a mini-batch of a pass: the last may be short. */
 static inline int64_t phase_batch_samples(const struct phase *phase, int64_t position) {
     return min64(phase->batch_size, phase->size - position * phase->batch_size);
+}
+
+static inline int64_t trainer_largest_batch(const struct trainer *t) {
+    return max64(t->phases[MODE_TRAINING].batch_size,
+                 max64(t->phases[MODE_VALIDATION].batch_size, t->phases[MODE_TESTING].batch_size));
 }
 
 #endif

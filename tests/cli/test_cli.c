@@ -25,7 +25,7 @@ TEST(the_log_goes_to_stdout_and_progress_to_stderr) {
     assert_contains(result.out, "model0 (instance 0) test size : 300%\n");
     assert_contains(result.err, "\ntest: loss ");
     assert_contains(result.err, "\nthe run is in run\n");
-    assert_int_equal(occurrences(result.err, "\n"), 4);
+    assert_int_equal(occurrences(result.err, "\n"), 5);
     assert_int_equal(occurrences(result.err, "\r"), 0);
 
     assert_string_equal(shell(0, SUNDER "--prototext=line.prototext --model=print --out=lbann").out, result.out);
@@ -80,6 +80,17 @@ TEST(under_mpiexec_everything_is_said_once) {
     assert_int_equal(occurrences(result.err, "notice: "), 1);
 }
 
+TEST(the_layout_is_told_in_one_line) {
+    if (!SUNDER_HAVE_MPI)
+        skip();
+    const struct result result = shell(0, ON_THREE_RANKS SUNDER "train line.prototext --parallel sharded "
+                                                                "--precision bf16 --micro-batch-size 1");
+    assert_int_equal(occurrences(result.err, "layout: "), 1);
+    assert_contains(result.err, "layout: sample=3 on 3 ranks; 1 of 1 weights sharded; bf16; micro-batches of 1\n");
+    assert_contains(shell(2, ON_THREE_RANKS SUNDER "train line.prototext --parallel depth=2").err,
+                    "does not divide the number of ranks, 3");
+}
+
 TEST(the_installed_program_finds_its_library) {
     shell(0, "\"$CMAKE\" --install \"$BUILD\" --prefix \"$PWD/first\" && mv first moved");
     assert_contains(shell(0, "ldd moved/bin/sunder").out, "/moved/bin/../lib");
@@ -105,6 +116,7 @@ int main(void) {
         IN_SCRATCH(bad_input_and_usage_exit_with_2),
         IN_SCRATCH(a_failure_while_running_exits_with_1),
         IN_SCRATCH(under_mpiexec_everything_is_said_once),
+        IN_SCRATCH(the_layout_is_told_in_one_line),
         IN_SCRATCH(the_installed_program_finds_its_library),
         IN_SCRATCH(the_library_exports_only_its_interface),
         IN_SCRATCH(the_example_of_the_api_runs),

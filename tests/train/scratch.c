@@ -1,6 +1,7 @@
 #include "train/scratch.h"
 
 #include <ftw.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -111,6 +112,24 @@ double scratch_weight(const char *folder) {
     float weight;
     memcpy(&weight, bytes + sizeof header_size + header_size + begin, sizeof weight);
     return weight;
+}
+
+void scratch_weights(const char *folder, int count, double *out) {
+    const char *path = scratch_format("%s/weights.safetensors", folder), *bytes = scratch_read(path);
+    uint64_t header_size;
+    struct stat info;
+    memcpy(&header_size, bytes, sizeof header_size);
+    bytes += sizeof header_size;
+    const enum dtype dtype = memmem(bytes, header_size, "F64", 3) ? DTYPE_F64 : DTYPE_F32;
+    assert_int_equal(stat(path, &info), 0);
+    assert_int_equal(info.st_size, sizeof header_size + header_size + count * dtype_size(dtype));
+    for (int i = 0; i < count; i++)
+        out[i] = dtype_load(dtype, bytes + header_size, i);
+}
+
+double number_after(const char *text, const char *label) {
+    assert_contains(text, label);
+    return strtod(strstr(text, label) + strlen(label), NULL);
 }
 
 int occurrences(const char *text, const char *part) {

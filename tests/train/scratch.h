@@ -53,7 +53,11 @@ double event_number(const json_t *events, size_t index, const char *key);
 /* The one weight of LINE, from a run folder. */
 double scratch_weight(const char *folder);
 
+/* The entries of all of a run's weights, in the order of their names. There must be `count`, of one dtype. */
+void scratch_weights(const char *folder, int count, double *out);
+
 int occurrences(const char *text, const char *part);
+double number_after(const char *text, const char *label); /* the first such */
 
 #define assert_contains(text, part) (strstr(text, part) ? (void)0 : FAIL("\"%s\" lacks \"%s\"", text, part))
 

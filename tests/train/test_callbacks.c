@@ -136,6 +136,43 @@ TEST(a_dump_that_cannot_be_written_ends_the_run) {
     assert_int_equal(json_array_size(scratch_events("run", NULL)), 1);
 }
 
+/* With w = 0 and x = 1, 2 the squared error passes -2x to `fit` and 2x to `y`. `pair` passes 3 / 2 to each parent, and
+ * nothing reaches `idle`. Each signal is that layer's own, not the sum over its parent's children. */
+TEST(dump_error_signals_writes_each_edge_as_lbann_does) {
+    run(LINE "model { layer { name: 'pair' parents: ['fit', 'y'] concatenation {} }"
+             "  layer { name: 'total' parents: 'pair' reduction { mode: SUM } }"
+             "  layer { name: 'idle' parents: 'fit' relu {} }"
+             "  objective_function { layer_term { layer: 'total' scale_factor: 3 } }"
+             "  callback { dump_error_signals { basename: 'out/a-' batch_interval: 4 } } }",
+        "");
+    static const char *const files[][2] = {
+        {"error-ErrorSignals0", "-2.000000e+00 -4.000000e+00\n"},
+        {"error-ErrorSignals1", "2.000000e+00 4.000000e+00\n"},
+        {"pair-ErrorSignals0", "1.500000e+00 1.500000e+00\n"},
+        {"total-ErrorSignals", "1.500000e+00 1.500000e+00\n1.500000e+00 1.500000e+00\n"},
+        {"idle-ErrorSignals", "0.000000e+00 0.000000e+00\n"},
+    };
+    for (int i = 0; i < COUNT(files); i++)
+        assert_string_equal(scratch_read(scratch_format("out/a-model0-epoch0-step0-%s.txt", files[i][0])), files[i][1]);
+    assert_true(scratch_has("out/a-model0-epoch1-step4-fit-ErrorSignals.txt"));
+    assert_false(scratch_has("out/a-model0-epoch0-step1-fit-ErrorSignals.txt"));
+}
+
+/* The weights of `wide` and their velocity take 2 MiB each. */
+TEST(memory_profiler_reports_planned_and_measured_memory) {
+    const struct outcome outcome =
+        run(LINE "optimizer { sgd { momentum: 0.5 } } model { callback { memory_profiler {} }"
+                 "  callback { gpu_memory_usage {} } callback { gpu_memory_usage {} }"
+                 "  layer { name: 'wide' parents: 'x' fully_connected { num_neurons: 524288 } } }",
+            "--max_steps=1");
+    assert_contains(outcome.log, "Memory after setup, in MiB");
+    assert_contains(outcome.log, "Memory at the end, in MiB");
+    assert_int_equal(occurrences(outcome.log, "state 4.000,"), 2);
+    assert_true(number_after(outcome.log, ", resident ") >= 4);
+    assert_true(number_after(outcome.log, "peak resident ") >= 4);
+    assert_int_equal(occurrences(outcome.progress, "notice: gpu_memory_usage"), 1);
+}
+
 TEST(check_metric_passes_warns_or_fails) {
     run(LINE CALLBACK("check_metric { metric: 'size' lower_bound: 300 upper_bound: 300 error_on_failure: true }"),
         "--out=a");
@@ -193,7 +230,8 @@ TEST(bad_callbacks_are_refused_before_training) {
         {"check_gradients { execution_modes: 'test tain' }", "'tain' is not an execution mode; did you mean 'train'?"},
         {"check_gradients { step_size: inf }", "step_size must be finite"},
         {"dump_outputs { layers: 'eror' }", "did you mean 'error'?"},
-        {"dump_outputs { format: 'xlsx' }", "'xlsx' is not csv, tsv, npy or npz"},
+        {"dump_outputs { format: 'xlsx' }", "'xlsx' is not csv, tsv, txt, npy or npz"},
+        {"dump_error_signals { layers: 'eror' }", "did you mean 'error'?"},
         {"timer { skip_steps: -1 }", "skip_steps must be"},
         {"progress_bar { bar_width: 1000000 }", "bar_width must be"},
     };
@@ -216,6 +254,8 @@ int main(void) {
         IN_SCRATCH(dump_outputs_has_four_formats),
         IN_SCRATCH(dump_outputs_keeps_names_inside_its_directory),
         IN_SCRATCH(a_dump_that_cannot_be_written_ends_the_run),
+        IN_SCRATCH(dump_error_signals_writes_each_edge_as_lbann_does),
+        IN_SCRATCH(memory_profiler_reports_planned_and_measured_memory),
         IN_SCRATCH(check_metric_passes_warns_or_fails),
         IN_SCRATCH(check_gradients_passes_and_disturbs_nothing),
         IN_SCRATCH(check_gradients_finds_a_wrong_gradient),

@@ -44,7 +44,8 @@ TEST(parallel_overrides_the_file_s_layout) {
     run(LINE "model { layer { name: 'copy' parents: 'x' data_layout: 'model_parallel' identity {}"
              "  parallel_strategy { height_groups: 2 } } }",
         "--parallel=data");
-    assert_int_equal(occurrences(scratch_read("run/experiment.prototext"), "parallel"), 0);
+    assert_int_equal(occurrences(scratch_read("run/experiment.prototext"), "parallel"), 1);
+    assert_contains(scratch_read("run/experiment.prototext"), "parallel: \"data\"");
 }
 
 TEST(a_flag_beats_its_environment_twin) {
@@ -89,6 +90,11 @@ TEST(bad_flags_are_refused) {
         {"--data_reader_fraction=1.5", "above 0 and at most 1"},
         {"--data_reader_fraction=0.5 --absolute_sample_count=1", "not both"},
         {"--backend=fast", "'fast' is not one of: cpu ref"},
+        {"--precision=fp8", "'fp8' is not one of: fp32 bf16 fp16 fp64"},
+        {"--parallel=depth=2", "--parallel depth=2: "},
+        {"--parallel=dept=1", "did you mean 'depth'?"},
+        {"--trainer_grid_height=2", "--trainer_grid_height: 2 does not divide the number of ranks, 1"},
+        {"--micro_batch_size=-2", "-2 is less than 0"},
         {"--print_program=yes", "neither true nor false"},
         {"--model=a --model=b", "--model: takes one file"},
         {"--procs_per_trainer=2", "2 does not divide the number of ranks, 1"},
@@ -96,6 +102,8 @@ TEST(bad_flags_are_refused) {
     };
     for (int i = 0; i < COUNT(cases); i++)
         assert_run_refused(LINE, cases[i][0], SUNDER_ERR_INPUT, cases[i][1]);
+    assert_run_refused(LINE "trainer { precision: 'half' }", "", SUNDER_ERR_INPUT, "the precision 'half' is not");
+    assert_run_refused(LINE "trainer { micro_batch_size: -1 }", "", SUNDER_ERR_INPUT, "must be 0 or more");
     assert_run_refused(NULL, "", SUNDER_ERR_INPUT, "no experiment file");
 }
 
@@ -104,8 +112,6 @@ TEST(what_is_not_built_yet_is_refused_by_name) {
         {"--resume", "--resume: not supported yet"},
         {"--time_limit=60", "--time_limit: not supported yet"},
         {"--num-subgrids=2", "--num_subgrids: not supported yet"},
-        {"--parallel=depth=2,height=2", "--parallel: 'depth=2,height=2' is not supported yet"},
-        {"--precision=bf16", "--precision: 'bf16' is not supported yet"},
         {"--device=cuda", "--device: 'cuda' is not supported yet"},
     };
     for (int i = 0; i < COUNT(cases); i++)

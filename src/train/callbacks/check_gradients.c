@@ -9,10 +9,9 @@
 struct check {
     struct trainer *t;
     const LbannData__Callback__CallbackCheckGradients *message;
-    const struct program *probe;
-    const void *feeds[FEED_COUNT];
-    double step;      /* every pass draws the random numbers of this one step */
-    void **gradients; /* of each weights object; NULL where it is zero */
+    const struct model_program *probe;
+    struct feeds feeds; /* every pass draws the random numbers of one step */
+    void **gradients;   /* of each weights object; NULL where it is zero */
     double h, tolerance;
 
     int64_t entries, failures;
@@ -28,29 +27,34 @@ static sunder_status create(struct trainer *t, struct callback *self, sunder_err
     return callback_read_modes(t, self, message->execution_modes, err);
 }
 
-/* Readies a program and its feeds for the first mini-batch of the mode's next pass. */
-static sunder_status prepare(struct check *c, enum program_kind kind, const struct program **out, sunder_error *err) {
+/* Readies a program and its feeds for the first mini-batch, or micro-batch, of the mode's next pass. */
+static sunder_status prepare(struct check *c, enum program_kind kind, const struct model_program **out,
+                             sunder_error *err) {
     struct trainer *t = c->t;
     const struct phase *phase = t->phase;
-    const struct program_key key = {kind, phase->mode == MODE_TRAINING, phase->batch_size};
-    const struct mini_batch batch = {phase->batch_size, phase->passes, 0};
+    const struct mini_batch batch = {min64(phase->batch_size, t->model.micro_batch_size), phase->passes, 0};
+    const struct program_key key = {kind, phase->mode == MODE_TRAINING, batch.size};
     const sunder_status st = model_program(&t->model, key, out, err);
     if (st != SUNDER_OK)
         return st;
-    return trainer_settle(t, model_fetch(&t->model, *out, phase->loader, batch, &c->step, c->feeds, err), err);
+    return trainer_settle(t, model_fetch(&t->model, *out, phase->loader, batch, 0, phase->steps, &c->feeds, err), err);
 }
 
-static sunder_status keep_gradients(struct check *c, const struct program *program, sunder_error *err) {
+static enum dtype weights_dtype(const struct model *model, int index) {
+    return model->arrangement.storage[index].type.dtype;
+}
+
+static sunder_status keep_gradients(struct check *c, const struct model_program *program, sunder_error *err) {
     const struct model *model = &c->t->model;
     c->gradients = POOL_NEW(&c->pool, void *, model->network->n_weights);
     if (!c->gradients)
         return error_memory(err);
     for (int i = 0; i < model->network->n_weights; i++) {
-        if (program->gradient_slot[i] < 0)
+        if (program->outputs.gradients[i] < 0)
             continue;
-        const int64_t bytes = shape_entries(&model->network->weights[i].shape) * dtype_size(model->dtype);
+        const int64_t bytes = shape_entries(&model->network->weights[i].shape) * dtype_size(weights_dtype(model, i));
         c->gradients[i] =
-            pool_copy(&c->pool, executable_output(program->executable, program->gradient_slot[i]), (size_t)bytes);
+            pool_copy(&c->pool, executable_output(program->executable, program->outputs.gradients[i]), (size_t)bytes);
         if (!c->gradients[i])
             return error_memory(err);
     }
@@ -58,28 +62,28 @@ static sunder_status keep_gradients(struct check *c, const struct program *progr
 }
 
 /* The difference below errs by e f / h from rounding, and by h^4 / 18 from truncation if the fifth derivative is 1. */
-static void choose_step(struct check *c, double objective) {
-    const double e = pow(c->t->model.dtype == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON, 0.9);
+static void choose_step(struct check *c, double objective, double epsilon) {
+    const double e = pow(epsilon, 0.9);
     const double f = objective > 0 ? objective : fmax(-objective, 1);
     c->h = fmax(c->message->step_size > 0 ? c->message->step_size : f * sqrt(e), DBL_EPSILON);
     c->tolerance = pow(e * f / c->h + pow(c->h, 4) / 18, 0.9);
 }
 
 static sunder_status differentiate(struct check *c, sunder_error *err) {
-    const struct program *program = NULL;
+    const struct model_program *program = NULL;
     sunder_status st = prepare(c, PROGRAM_GRADIENTS, &program, err);
     if (st != SUNDER_OK)
         return st;
-    st = executable_run(program->executable, c->feeds, err);
+    st = executable_run(program->executable, c->feeds.at, err);
     if (st == SUNDER_OK) {
-        choose_step(c, program_score(program, SCORE_OBJECTIVE));
+        choose_step(c, program_scalar(program, SCORE_OBJECTIVE), program->outputs.epsilon);
         st = keep_gradients(c, program, err);
     }
     return trainer_settle(c->t, st, err);
 }
 
 /* (8 (f(w + h) - f(w - h)) - (f(w + 2h) - f(w - 2h))) / 12h. The entry gets its own bits back. */
-static double finite_difference(struct check *c, const char *name, int64_t entry) {
+static double finite_difference(struct check *c, const char *name, enum dtype dtype, int64_t entry) {
     static const double offset[] = {1, -1, 2, -2};
     const struct model *model = &c->t->model;
     const struct range range = {entry, entry + 1};
@@ -91,10 +95,10 @@ static double finite_difference(struct check *c, const char *name, int64_t entry
     sunder_error err;
     trainer_defer(c->t, runtime_state_read(model->runtime, name, range, &original, &err), &err);
     for (int i = 0; i < COUNT(offset); i++) {
-        dtype_store(model->dtype, &moved, 0, dtype_load(model->dtype, &original, 0) + offset[i] * c->h);
+        dtype_store(dtype, &moved, 0, dtype_load(dtype, &original, 0) + offset[i] * c->h);
         runtime_state_write(model->runtime, name, range, &moved);
-        trainer_defer(c->t, executable_run(c->probe->executable, c->feeds, &err), &err);
-        f[i] = program_score(c->probe, SCORE_OBJECTIVE);
+        trainer_defer(c->t, executable_run(c->probe->executable, c->feeds.at, &err), &err);
+        f[i] = program_scalar(c->probe, SCORE_OBJECTIVE);
     }
     runtime_state_write(model->runtime, name, range, &original);
     return (8 * (f[0] - f[1]) - (f[2] - f[3])) / (12 * c->h);
@@ -105,8 +109,9 @@ static double finite_difference(struct check *c, const char *name, int64_t entry
 static void check_entry(struct check *c, int index, int64_t entry) {
     const struct model *model = &c->t->model;
     const char *name = model->network->weights[index].name;
-    const double analytical = c->gradients[index] ? dtype_load(model->dtype, c->gradients[index], entry) : 0;
-    const double numerical = finite_difference(c, name, entry), error = fabs(analytical - numerical);
+    const enum dtype dtype = weights_dtype(model, index);
+    const double analytical = c->gradients[index] ? dtype_load(dtype, c->gradients[index], entry) : 0;
+    const double numerical = finite_difference(c, name, dtype, entry), error = fabs(analytical - numerical);
     const bool failed = !isfinite(error) || error > c->tolerance;
     c->entries++;
     if (error > c->largest_error || isnan(error))
@@ -135,7 +140,7 @@ static sunder_status check_all(struct check *c, sunder_error *err) {
 static sunder_status run_check(struct trainer *t, struct callback *self, sunder_error *err) {
     if (!t->phase->loader)
         return SUNDER_OK;
-    struct check c = {.t = t, .message = self->message, .step = (double)t->phase->steps};
+    struct check c = {.t = t, .message = self->message};
     sunder_status st = differentiate(&c, err);
     if (st == SUNDER_OK)
         st = prepare(&c, PROGRAM_PROBE, &c.probe, err);

@@ -1,0 +1,288 @@
+/* dump_outputs and dump_error_signals: layers' tensors as files, one for each mini-batch and tensor, or with per_rank
+ * one for each box that a rank holds. */
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "format/array.h"
+#include "format/fields.h"
+#include "format/file.h"
+#include "train/folder.h"
+#include "train/trainer.h"
+
+/* These leave room in a file's name for the counters, the box, and the suffix that it has while it is written. */
+enum { MAX_LAYER_NAME = NAME_MAX - 80, MAX_LAYER_NAME_PER_RANK = MAX_LAYER_NAME - 100 };
+
+/* ---- Formats ---- */
+
+static sunder_status write_table(const char *path, const struct named_array *array, char separator, bool sample_a_line,
+                                 sunder_error *err) {
+    const int64_t entries = shape_entries(&array->shape), per_sample = entries / array->shape.dim[0];
+    const int64_t columns = sample_a_line ? per_sample : array->shape.dim[0];
+    struct draft draft = {0};
+    sunder_status st = draft_open(&draft, path, err);
+    for (int64_t i = 0; i < entries && st == SUNDER_OK; i++) {
+        const double value =
+            dtype_load(array->dtype, array->data, sample_a_line ? i : i % columns * per_sample + i / columns);
+        char text[32];
+        const int length =
+            snprintf(text, sizeof text, sample_a_line ? "%g%c" : "%e%c", value, (i + 1) % columns ? separator : '\n');
+        st = draft_write(&draft, text, (size_t)length, err);
+    }
+    return draft_finish(&draft, st, err);
+}
+
+static sunder_status write_csv(const char *path, const struct named_array *array, sunder_error *err) {
+    return write_table(path, array, ',', true, err);
+}
+
+static sunder_status write_tsv(const char *path, const struct named_array *array, sunder_error *err) {
+    return write_table(path, array, '\t', true, err);
+}
+
+/* As LBANN prints a matrix: a sample is a column. */
+static sunder_status write_txt(const char *path, const struct named_array *array, sunder_error *err) {
+    return write_table(path, array, ' ', false, err);
+}
+
+static sunder_status write_npz(const char *path, const struct named_array *array, sunder_error *err) {
+    return npz_write(path, array, 1, err);
+}
+
+static const struct dump_format {
+    const char *name;
+    sunder_status (*write)(const char *path, const struct named_array *array, sunder_error *err);
+} formats[] = {{"csv", write_csv}, {"tsv", write_tsv}, {"txt", write_txt}, {"npy", npy_write}, {"npz", write_npz}};
+
+/* ---- Setting up ---- */
+
+struct dump {
+    enum tap tap;
+    const struct dump_format *format;
+    int64_t interval;
+    const char *folder, *prefix; /* the prefix starts the path of an error signal's file */
+    const char **file_names;     /* of each layer; NULL for one that is not dumped */
+    char ***gathered;            /* [layer][tensor]: on rank 0, where the parts of a mini-batch come together */
+};
+
+/* A name as one part of a path, which no other name gives: slashes, '%', control characters and a leading dot are
+ * written as %XX. NULL if out of memory. */
+static const char *escape(struct pool *pool, const char *name) {
+    char *escaped = POOL_NEW(pool, char, 3 * strlen(name) + 1);
+    char *end = escaped;
+    for (const char *c = name; *c && escaped; c++) {
+        if (strchr("/\\%", *c) || (unsigned char)*c < ' ' || (c == name && *c == '.'))
+            end += sprintf(end, "%%%02X", (unsigned char)*c);
+        else
+            *end++ = *c;
+    }
+    return escaped;
+}
+
+static sunder_status select_layer(struct trainer *t, struct dump *dump, int layer, sunder_error *err) {
+    const char *name = t->model.network->layers[layer].name;
+    const int limit = tap_is_of_pieces(dump->tap) ? MAX_LAYER_NAME_PER_RANK : MAX_LAYER_NAME;
+    dump->file_names[layer] = escape(&t->pool, name);
+    dump->gathered[layer] = POOL_NEW(&t->pool, char *, tap_count(dump->tap, &t->model.network->layers[layer]));
+    if (!dump->file_names[layer] || !dump->gathered[layer])
+        return error_memory(err);
+    if (strlen(dump->file_names[layer]) > (size_t)limit)
+        return error_set(err, SUNDER_ERR_INPUT, "the name '%.40s...' is too long for a file (the limit is %d bytes)",
+                         name, limit);
+    return SUNDER_OK;
+}
+
+static sunder_status select_layers(struct trainer *t, struct dump *dump, const char *list, sunder_error *err) {
+    const struct network *network = t->model.network;
+    const char **names = NULL;
+    int count = 0;
+    dump->file_names = POOL_NEW(&t->pool, const char *, network->n_layers);
+    dump->gathered = POOL_NEW(&t->pool, char **, network->n_layers);
+    sunder_status st =
+        dump->file_names && dump->gathered ? fields_words(&t->pool, list, &names, &count, err) : error_memory(err);
+    for (int i = 0; i < (count ? count : network->n_layers) && st == SUNDER_OK; i++) {
+        int layer = i;
+        if (count)
+            st = network_find_layer(network, names[i], &layer, err);
+        if (st == SUNDER_OK)
+            st = select_layer(t, dump, layer, err);
+    }
+    return st;
+}
+
+static bool writes(const struct trainer *t, const struct dump *dump) {
+    return tap_is_of_pieces(dump->tap) || comm_rank(t->comm) == 0;
+}
+
+static sunder_status choose_folder(struct trainer *t, struct dump *dump, const char *directory, sunder_error *err) {
+    const char *trainer = escape(&t->pool, t->settings.trainer_name), *model = escape(&t->pool, t->settings.model_name);
+    if (trainer && model)
+        dump->folder = pool_format(&t->pool, "%s/%s/%s", *directory ? directory : ".", trainer, model);
+    if (!trainer || !model || !dump->folder)
+        return error_memory(err);
+    if (strlen(trainer) > NAME_MAX || strlen(model) > NAME_MAX)
+        return error_set(err, SUNDER_ERR_INPUT, "the name of the trainer or of the model is too long for a folder");
+    return writes(t, dump) ? folder_check(dump->folder, err) : SUNDER_OK;
+}
+
+/* A basename is any start of a path: what stands before its last slash is the folder. */
+static sunder_status choose_prefix(struct trainer *t, struct dump *dump, const char *basename, sunder_error *err) {
+    const char *slash = strrchr(basename, '/');
+    dump->prefix = basename;
+    dump->folder = slash ? pool_format(&t->pool, "%.*s", (int)max64(slash - basename, 1), basename) : ".";
+    if (!dump->folder)
+        return error_memory(err);
+    return writes(t, dump) ? folder_check(dump->folder, err) : SUNDER_OK;
+}
+
+/* Reads the fields that the two messages share. */
+static sunder_status configure(struct trainer *t, struct callback *self, enum tap tap, const char *layers,
+                               int64_t interval, const char *format, sunder_error *err) {
+    struct dump *dump = self->state;
+    dump->tap = tap;
+    dump->interval = max64(interval, 1);
+    for (int i = 0; i < COUNT(formats); i++)
+        if (strcmp(format, formats[i].name) == 0)
+            dump->format = &formats[i];
+    if (!dump->format)
+        return callback_refuse(t, self, "format", err, "the format '%s' is not csv, tsv, txt, npy or npz", format);
+    if (dump->format->write == write_npz && !SUNDER_HAVE_LIBZIP)
+        return experiment_error(t->experiment, self->message, "format", err, SUNDER_ERR_UNSUPPORTED,
+                                "npz needs libzip, which this build lacks");
+    return select_layers(t, dump, layers, err) == SUNDER_OK ? SUNDER_OK : callback_blame(t, self, "layers", err);
+}
+
+static sunder_status create_for_outputs(struct trainer *t, struct callback *self, sunder_error *err) {
+    const LbannData__Callback__CallbackDumpOutputs *message = self->message;
+    const sunder_status st = configure(t, self, message->per_rank ? TAP_OUTPUT_PIECES : TAP_OUTPUTS, message->layers,
+                                       message->batch_interval, *message->format ? message->format : "csv", err);
+    if (st != SUNDER_OK)
+        return st;
+    if (choose_folder(t, self->state, message->directory, err) != SUNDER_OK)
+        return callback_blame(t, self, "directory", err);
+    return callback_read_modes(t, self, message->execution_modes, err);
+}
+
+static sunder_status create_for_signals(struct trainer *t, struct callback *self, sunder_error *err) {
+    const LbannData__Callback__CallbackDumpErrorSignals *message = self->message;
+    self->modes = 1U << MODE_TRAINING;
+    sunder_status st = configure(t, self, message->per_rank ? TAP_SIGNAL_PIECES : TAP_SIGNALS, message->layers,
+                                 message->batch_interval, *message->format ? message->format : "txt", err);
+    if (st == SUNDER_OK && choose_prefix(t, self->state, message->basename, err) != SUNDER_OK)
+        st = callback_blame(t, self, "basename", err);
+    return st;
+}
+
+/* ---- In a step ---- */
+
+static bool is_due(const struct trainer *t, const struct dump *dump) {
+    return t->phase->steps % dump->interval == 0;
+}
+
+static sunder_status choose_taps(struct trainer *t, struct callback *self, sunder_error *err) {
+    (void)err;
+    const struct dump *dump = self->state;
+    if (!is_due(t, dump))
+        return SUNDER_OK;
+    t->tapped = true;
+    for (int i = 0; i < t->model.network->n_layers; i++)
+        if (dump->file_names[i])
+            t->taps[i] |= 1U << dump->tap;
+    return SUNDER_OK;
+}
+
+struct piece_text {
+    char s[NAME_MAX + 1]; /* "_rank1_0-4x0-3x8-16" */
+};
+
+static struct piece_text piece_text(int rank, const struct box *box) {
+    struct piece_text text;
+    int used = snprintf(text.s, sizeof text.s, "_rank%d", rank);
+    for (int d = 0; d < box->rank && used < NAME_MAX; d++)
+        used += snprintf(text.s + used, sizeof text.s - used, "%c%" PRId64 "-%" PRId64, d ? 'x' : '_', box->range[d].lo,
+                         box->range[d].hi);
+    return text;
+}
+
+/* The names are LBANN's, but for the suffix. */
+static sunder_status write_file(const struct trainer *t, const struct dump *dump, int layer, int index,
+                                struct named_array array, const char *suffix, sunder_error *err) {
+    const struct phase *phase = t->phase;
+    char key[NAME_MAX], *path;
+    if (tap_is_of_signals(dump->tap)) {
+        const int length = snprintf(key, sizeof key, "%s-ErrorSignals", dump->file_names[layer]);
+        if (t->model.network->layers[layer].n_parents > 1)
+            snprintf(key + length, sizeof key - length, "%d", index);
+        path = mem_format("%smodel0-epoch%" PRId64 "-step%" PRId64 "-%s%s.%s", dump->prefix, phase->passes,
+                          phase->steps, key, suffix, dump->format->name);
+    } else {
+        snprintf(key, sizeof key, "%s_output%d", dump->file_names[layer], index);
+        path = mem_format("%s/sgd.%s.epoch.%" PRId64 ".step.%" PRId64 "_%s%s.%s", dump->folder, mode_name(phase->mode),
+                          phase->passes, phase->steps, key, suffix, dump->format->name);
+    }
+    array.name = key;
+    const sunder_status st = path ? dump->format->write(path, &array, err) : error_memory(err);
+    mem_free(path);
+    return st;
+}
+
+/* Adds this part of a mini-batch to those before it, and makes `array` all of the mini-batch. */
+static sunder_status gather(struct trainer *t, char **room, struct named_array *array, sunder_error *err) {
+    const int64_t sample_bytes = shape_entries(&array->shape) / array->shape.dim[0] * dtype_size(array->dtype);
+    if (!*room)
+        *room = pool_alloc(&t->pool, (size_t)trainer_largest_batch(t), (size_t)sample_bytes);
+    if (!*room)
+        return error_memory(err);
+    memcpy(*room + t->part.lo * sample_bytes, array->data, (size_t)(range_length(t->part) * sample_bytes));
+    array->shape.dim[0] = t->program->key.mini_batch_size;
+    array->data = *room;
+    return SUNDER_OK;
+}
+
+static sunder_status dump_tensor(struct trainer *t, const struct dump *dump, int layer, int index, sunder_error *err) {
+    const struct model_program *program = t->program;
+    const struct program_output *output = &program->outputs.taps[dump->tap][layer][index];
+    struct box box = executable_output_box(program->executable, output->slot);
+    struct named_array array = {NULL, box_shape(&box), output->dtype,
+                                executable_output(program->executable, output->slot)};
+    if (tap_is_of_pieces(dump->tap)) {
+        box.range[0] = (struct range){t->part.lo + box.range[0].lo, t->part.lo + box.range[0].hi};
+        if (box_entries(&box) == 0)
+            return SUNDER_OK;
+        return write_file(t, dump, layer, index, array, piece_text(comm_rank(t->comm), &box).s, err);
+    }
+    const int64_t samples = program->key.mini_batch_size;
+    if (range_length(t->part) < samples && gather(t, &dump->gathered[layer][index], &array, err) != SUNDER_OK)
+        return err->status;
+    return t->part.hi == samples ? write_file(t, dump, layer, index, array, "", err) : SUNDER_OK;
+}
+
+static sunder_status dump_part(struct trainer *t, struct callback *self, sunder_error *err) {
+    const struct network *network = t->model.network;
+    const struct dump *dump = self->state;
+    if (!writes(t, dump) || !is_due(t, dump))
+        return SUNDER_OK;
+    sunder_status st = folder_make(dump->folder, &(size_t){0}, err);
+    for (int i = 0; i < network->n_layers; i++)
+        for (int k = 0; dump->file_names[i] && k < tap_count(dump->tap, &network->layers[i]) && st == SUNDER_OK; k++)
+            st = dump_tensor(t, dump, i, k, err);
+    return st == SUNDER_OK ? st : callback_blame(t, self, NULL, err);
+}
+
+const struct callback_def callback_dump_outputs = {
+    .name = "dump_outputs",
+    .read = "layers execution_modes batch_interval directory format per_rank",
+    .harmless = "",
+    .state_size = sizeof(struct dump),
+    .create = create_for_outputs,
+    .on = {[HOOK_CHOOSE_TAPS] = choose_taps, [HOOK_PART_END] = dump_part},
+};
+
+const struct callback_def callback_dump_error_signals = {
+    .name = "dump_error_signals",
+    .read = "basename layers batch_interval format per_rank",
+    .harmless = "",
+    .state_size = sizeof(struct dump),
+    .create = create_for_signals,
+    .on = {[HOOK_CHOOSE_TAPS] = choose_taps, [HOOK_PART_END] = dump_part},
+};

@@ -4,17 +4,18 @@
 
 #include "layers/registry.h"
 
-/* An input in the dims of input 0, if it has as many entries and one of the two is flat, as some readers' responses
- * always are. Else that input as it is. */
-static struct value like_prediction(struct layer_call *c, int input) {
-    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, c->input[input]);
-    const bool flat = (wanted.rank == 1 || given.rank == 1) && shape_entries(&wanted) == shape_entries(&given);
-    return flat ? layer_with_roles(c, layer_with_dims(c, c->input[input], &wanted)) : c->input[input];
+/* An input in the wanted dims, if it has as many entries and one of the two is flat, as some readers' responses always
+ * are. Else that input as it is. */
+static struct value in_dims(struct layer_call *c, int input, const struct shape *wanted) {
+    const struct shape given = layer_dims(c->g, c->input[input]);
+    const bool flat = (wanted->rank == 1 || given.rank == 1) && shape_entries(wanted) == shape_entries(&given);
+    return flat ? layer_with_roles(c, layer_with_dims(c, c->input[input], wanted)) : c->input[input];
 }
 
 static struct value target(struct layer_call *c) {
-    const struct value t = like_prediction(c, 1);
-    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, t);
+    const struct shape wanted = layer_dims(c->g, c->input[0]);
+    const struct value t = in_dims(c, 1, &wanted);
+    const struct shape given = layer_dims(c->g, t);
     if (!shape_equal(&wanted, &given))
         return layer_misfit(c, "its inputs must have the same dims, but input 0 has %s and input 1 has %s",
                             shape_text(&wanted).s, shape_text(&given).s);
@@ -23,8 +24,9 @@ static struct value target(struct layer_call *c) {
 
 /* The weight of each entry, which broadcasts against the prediction. One that is not positive is 0. */
 static struct value mask(struct layer_call *c) {
-    const struct value m = like_prediction(c, 2);
-    const struct shape wanted = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, m);
+    const struct shape wanted = layer_dims(c->g, c->input[0]);
+    const struct value m = in_dims(c, 2, &wanted);
+    const struct shape given = layer_dims(c->g, m);
     bool fits = given.rank == wanted.rank;
     for (int d = 0; fits && d < given.rank; d++)
         fits = given.dim[d] == wanted.dim[d] || given.dim[d] == 1;
@@ -44,13 +46,15 @@ static struct value masked(struct layer_call *c, struct value x) {
 
 /* From labels[1, positions...], a target like the prediction[classes, positions...]. */
 static struct value one_hot(struct layer_call *c) {
-    const struct shape prediction = layer_dims(c->g, c->input[0]), given = layer_dims(c->g, c->input[1]);
+    const struct shape prediction = layer_dims(c->g, c->input[0]);
     struct shape wanted = prediction;
     wanted.dim[0] = 1;
+    const struct value label = in_dims(c, 1, &wanted);
+    const struct shape given = layer_dims(c->g, label);
     if (!shape_equal(&given, &wanted))
         return layer_misfit(c, "with use_labels, a prediction of %s needs labels of %s, not %s",
                             shape_text(&prediction).s, shape_text(&wanted).s, shape_text(&given).s);
-    const struct value label = c->input[1], class = graph_iota(c->g, graph_type(c->g, c->input[0]), 1);
+    const struct value class = graph_iota(c->g, graph_type(c->g, c->input[0]), 1);
     return MAP(c->g, "class == floor(label)", class, label);
 }
 

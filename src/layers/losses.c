@@ -44,6 +44,16 @@ static struct value masked(struct layer_call *c, struct value x) {
     return MAP(c->g, "m * gate(m, x)", m, x);
 }
 
+/* 0, 1, 2, ... along axis 1 of x, in a shape that broadcasts against it. */
+static struct value class_numbers(struct graph *g, struct value x) {
+    const struct tensor_type *like = graph_type(g, x);
+    struct tensor_type type = {like->shape, like->dtype, {[1] = like->role[1]}};
+    for (int d = 0; d < type.shape.rank; d++)
+        if (d != 1)
+            type.shape.dim[d] = 1;
+    return graph_iota(g, &type, 1);
+}
+
 /* From labels[1, positions...], a target like the prediction[classes, positions...]. */
 static struct value one_hot(struct layer_call *c) {
     const struct shape prediction = layer_dims(c->g, c->input[0]);
@@ -54,7 +64,7 @@ static struct value one_hot(struct layer_call *c) {
     if (!shape_equal(&given, &wanted))
         return layer_misfit(c, "with use_labels, a prediction of %s needs labels of %s, not %s",
                             shape_text(&prediction).s, shape_text(&wanted).s, shape_text(&given).s);
-    const struct value class = graph_iota(c->g, graph_type(c->g, c->input[0]), 1);
+    const struct value class = class_numbers(c->g, c->input[0]);
     return MAP(c->g, "class == floor(label)", class, label);
 }
 
@@ -118,7 +128,7 @@ static struct value among_best(struct layer_call *c, int64_t best) {
     struct graph *g = c->g;
     const struct shape dims = layer_dims(g, c->input[0]), flat = SHAPE(shape_entries(&dims));
     const struct value x = layer_with_dims(c, c->input[0], &flat), t = layer_with_dims(c, target(c), &flat);
-    const struct value i = graph_iota(g, graph_type(g, x), 1), n = graph_scalar(g, (double)flat.dim[0]);
+    const struct value i = class_numbers(g, x), n = graph_scalar(g, (double)flat.dim[0]);
     const struct value top = graph_reduce(g, t, COMBINE_MAX, AXIS(1));
     const struct value label = graph_reduce(g, MAP(g, "select(t == top, i, n)", t, top, i, n), COMBINE_MIN, AXIS(1));
     const struct value score = graph_sum(g, MAP(g, "select(i == label, x, 0)", i, label, x), AXIS(1));

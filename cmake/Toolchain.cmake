@@ -7,7 +7,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE)
-foreach(feature MPI DNNL ZLIB LIBZIP)
+foreach(feature MPI DNNL ZLIB LIBZIP HDF5)
     add_compile_definitions(SUNDER_HAVE_${feature}=$<BOOL:${SUNDER_${feature}}>)
 endforeach()
 

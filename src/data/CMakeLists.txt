@@ -1,4 +1,5 @@
 sunder_module(data
-    SOURCES data.c dataset.c loader.c mnist.c numpy.c reader.c synthetic.c table.c transform.c
+    SOURCES data.c dataset.c hdf5_dataset.c hdf5_files.c loader.c mnist.c numpy.c reader.c synthetic.c table.c
+            transform.c view.c
     USES format
     LIBRARIES OpenMP::OpenMP_C Threads::Threads)

@@ -8,11 +8,12 @@
 #include "data/dataset.h"
 #include "format/fields.h"
 
-static const struct reader_def *const reader_defs[] = {&reader_mnist, &reader_numpy, &reader_numpy_npz,
+static const struct reader_def *const reader_defs[] = {&reader_cosmoflow_hdf5, &reader_hdf5,  &reader_hdf5_dataset,
+                                                       &reader_mnist,          &reader_numpy, &reader_numpy_npz,
                                                        &reader_synthetic};
 
 static const char *const role_names[] = {"train", "validate", "test", "tournament"};
-static const char *const field_names[] = {"samples", "labels", "responses"};
+static const char *const field_names[] = {"samples", "labels", "responses", "label_reconstruction"};
 
 #define COMMON_FIELDS                                                                                                  \
     "name role shuffle absolute_sample_count fraction_of_data_to_use validation_fraction tournament_fraction "         \
@@ -129,6 +130,13 @@ static sunder_status count_used(struct reader *reader, const struct reader_setup
         *used = reader->count = min64(reader->count, config->first_n);
         return SUNDER_OK;
     }
+    if (reader->def->ignores_counts) {
+        *used = reader->count;
+        if (!count && (fraction == 0 || fraction == 1))
+            return SUNDER_OK;
+        return notices_add(setup->notices, err, "the %s reader uses all its files, whatever its '%s', as in LBANN",
+                           config->name, count ? "absolute_sample_count" : "fraction_of_data_to_use");
+    }
     if (count && fraction != 0)
         return reader_error(setup, "absolute_sample_count", err,
                             "give 'absolute_sample_count' or 'fraction_of_data_to_use', not both");
@@ -145,6 +153,7 @@ static sunder_status count_used(struct reader *reader, const struct reader_setup
 
 static void place_set(struct data *data, enum data_role role, struct dataset set, struct range part) {
     set.part = part;
+    set.view.random = role == DATA_TRAIN;
     set.epoch_key = random_key(data->seed, data->trainer, "shuffle", role_names[role]);
     data->set[role] = set;
 }
@@ -185,6 +194,15 @@ static sunder_status open_transforms(const struct reader_setup *setup, struct da
                        setup->config->name);
 }
 
+static sunder_status open_reader(struct reader *reader, const struct reader_setup *setup, sunder_error *err) {
+    const sunder_status st = reader->def->open(reader, setup, err);
+    for (enum data_field field = 0; st == SUNDER_OK && field < DATA_FIELDS; field++)
+        if (setup->wanted[field] && !reader->shape[field].rank)
+            return reader_error(setup, NULL, err, "the model reads %s, and the %s reader has none", field_names[field],
+                                setup->config->name);
+    return st;
+}
+
 static sunder_status open_role(struct data *data, enum data_role role, struct reader_setup *setup, sunder_error *err) {
     const LbannData__Reader *config = setup->config;
     struct reader *reader = &data->reader[role];
@@ -195,7 +213,9 @@ static sunder_status open_role(struct data *data, enum data_role role, struct re
     if (st == SUNDER_OK)
         st = check_config(setup, reader->def, err);
     if (st == SUNDER_OK)
-        st = reader->def->open(reader, setup, err);
+        st = open_reader(reader, setup, err);
+    if (st == SUNDER_OK)
+        st = view_create(reader, setup, &set.view, err);
     if (st == SUNDER_OK)
         st = open_transforms(setup, &set, err);
     if (st == SUNDER_OK)
@@ -207,8 +227,10 @@ static sunder_status open_role(struct data *data, enum data_role role, struct re
     if (role == DATA_TRAIN)
         return split_training(data, setup, err);
     if (config->validation_fraction != 0 || config->tournament_fraction != 0)
-        return notices_add(setup->notices, err, "the %s reader is not split: only the train reader is", config->role);
-    return SUNDER_OK;
+        st = notices_add(setup->notices, err, "the %s reader is not split: only the train reader is", config->role);
+    if (st == SUNDER_OK && config->n_volume_flip)
+        st = notices_add(setup->notices, err, "the %s reader flips nothing: only the train reader does", config->role);
+    return st;
 }
 
 /* One model reads all roles, so a field has one shape. A role may lack the last classes. */
@@ -216,18 +238,20 @@ static sunder_status agree_on_shape(struct data *data, enum data_field field, co
                                     const LbannData__Reader *const *by_role, sunder_error *err) {
     int widest = -1;
     for (int role = 0; role < DATA_ROLES; role++)
-        if (by_role[role] && data->reader[role].shape[field].dim[0] > data->shape[field].dim[0]) {
+        if (by_role[role] && dataset_shape(&data->set[role], field).dim[0] > data->shape[field].dim[0]) {
             widest = role;
-            data->shape[field] = data->reader[role].shape[field];
+            data->shape[field] = dataset_shape(&data->set[role], field);
         }
     for (int role = 0; widest >= 0 && role < DATA_ROLES; role++) {
-        struct reader *reader = &data->reader[role];
-        if (field == DATA_LABELS && reader->classes_guessed)
-            reader->shape[field] = data->shape[field];
-        if (by_role[role] && !shape_equal(&reader->shape[field], &data->shape[field]))
+        if (!by_role[role])
+            continue;
+        if (field == DATA_LABELS && data->reader[role].classes_guessed)
+            data->reader[role].shape[field] = data->shape[field];
+        const struct shape shape = dataset_shape(&data->set[role], field);
+        if (!shape_equal(&shape, &data->shape[field]))
             return experiment_error(experiment, by_role[role], NULL, err, SUNDER_ERR_SHAPE,
                                     "the %s reader's %s have shape %s, but the %s reader's have %s", role_names[role],
-                                    field_names[field], shape_text(&reader->shape[field]).s, role_names[widest],
+                                    field_names[field], shape_text(&shape).s, role_names[widest],
                                     shape_text(&data->shape[field]).s);
     }
     return SUNDER_OK;

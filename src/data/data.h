@@ -8,10 +8,10 @@
 #include "format/experiment.h"
 
 enum data_role { DATA_TRAIN, DATA_VALIDATE, DATA_TEST, DATA_TOURNAMENT, DATA_ROLES };
-enum data_field { DATA_SAMPLES, DATA_LABELS, DATA_RESPONSES, DATA_FIELDS };
+enum data_field { DATA_SAMPLES, DATA_LABELS, DATA_RESPONSES, DATA_LABEL_VOLUME, DATA_FIELDS };
 
 const char *data_role_name(enum data_role role);    /* "train", "validate", "test", "tournament" */
-const char *data_field_name(enum data_field field); /* "samples", "labels", "responses" */
+const char *data_field_name(enum data_field field); /* "samples", "labels", "responses", "label_reconstruction" */
 int data_field_find(const char *name);              /* "" means samples; -1 if there is no such field */
 
 struct data;
@@ -23,7 +23,7 @@ sunder_status data_open(const struct experiment *experiment, uint64_t seed, int 
                         struct data **out, sunder_error *err);
 void data_free(struct data *data);
 
-/* Of one sample. NULL for labels or responses that no input layer names. */
+/* Of one sample. NULL for a target that no input layer names. */
 const struct shape *data_shape(const struct data *data, enum data_field field);
 
 /* NULL if the role has no data. A data set is never empty. */

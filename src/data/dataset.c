@@ -35,6 +35,10 @@ int64_t dataset_sample(const struct dataset *set, int64_t epoch, int64_t positio
     return dataset_size(set) == set->reader->count ? listed : permute(set->list_key, 0, set->reader->count, listed);
 }
 
+struct shape dataset_shape(const struct dataset *set, enum data_field field) {
+    return view_shape(&set->view, set->reader, field);
+}
+
 int64_t dataset_scratch_entries(const struct dataset *set) {
     return set->transforms.count ? shape_entries(&set->reader->shape[DATA_SAMPLES]) : 0;
 }
@@ -52,7 +56,7 @@ sunder_status dataset_read(const struct dataset *set, const struct reader_reques
                            sunder_error *err) {
     const struct reader *reader = set->reader;
     if (request->field != DATA_SAMPLES || !set->transforms.count)
-        return reader->def->read(reader, request, err);
+        return view_read(&set->view, reader, request, err);
 
     /* A transform may depend on entries outside the box. */
     const struct shape *shape = &reader->shape[DATA_SAMPLES];

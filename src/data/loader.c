@@ -211,11 +211,11 @@ static struct mini_batch next_alike(const struct dataset *set, struct mini_batch
 
 static sunder_status check_feed(const struct dataset *set, struct mini_batch batch, const struct loader_feed *feed,
                                 sunder_error *err) {
-    const struct shape *shape = &set->reader->shape[feed->field];
-    bool inside = shape->rank > 0 && feed->box.rank == shape->rank + 1;
+    const struct shape shape = dataset_shape(set, feed->field);
+    bool inside = shape.rank > 0 && feed->box.rank == shape.rank + 1;
     for (int d = 0; inside && d < feed->box.rank; d++) {
         const struct range r = feed->box.range[d];
-        inside = 0 <= r.lo && r.lo <= r.hi && r.hi <= (d ? shape->dim[d - 1] : samples_in(set, batch));
+        inside = 0 <= r.lo && r.lo <= r.hi && r.hi <= (d ? shape.dim[d - 1] : samples_in(set, batch));
     }
     if (!inside)
         return error_set(err, SUNDER_ERR_SHAPE, "a box of the %s lies outside mini-batch %" PRId64,

@@ -8,8 +8,7 @@ static sunder_status open_file(struct reader *reader, const struct reader_setup 
                                const char *key, const char *name, sunder_error *err) {
     if (!*name)
         return reader_error(setup, NULL, err, "the mnist reader needs '%s'", key);
-    const char *folder = setup->config->data_filedir;
-    const char *path = pool_format(setup->pool, "%s%s%s", folder, *folder ? "/" : "", name);
+    const char *path = reader_path(setup, name);
     if (!path)
         return error_memory(err);
     struct array *array = &((struct table *)reader->state)->array[field];
@@ -18,7 +17,7 @@ static sunder_status open_file(struct reader *reader, const struct reader_setup 
     if (array->shape.rank != (field == DATA_SAMPLES ? 3 : 1))
         return reader_error(setup, key, err, "'%s' has shape %s, so it is not a file of %s", path,
                             shape_text(&array->shape).s, field == DATA_SAMPLES ? "images" : "labels");
-    sunder_status st = table_use_array(reader, field, err);
+    sunder_status st = table_use_array(reader, setup, field, err);
     if (st == SUNDER_OK && field == DATA_LABELS)
         st = table_scan_labels(reader, setup->config->num_labels ? setup->config->num_labels : DIGITS, err);
     if (st == SUNDER_OK)
@@ -29,8 +28,6 @@ static sunder_status open_file(struct reader *reader, const struct reader_setup 
 
 static sunder_status open_mnist(struct reader *reader, const struct reader_setup *setup, sunder_error *err) {
     const LbannData__Reader *config = setup->config;
-    if (setup->wanted[DATA_RESPONSES])
-        return reader_error(setup, NULL, err, "the model reads responses, and the mnist reader has none");
     if (!table_create(reader, setup))
         return error_memory(err);
     sunder_status st = open_file(reader, setup, DATA_SAMPLES, "data_filename", config->data_filename, err);

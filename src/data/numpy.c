@@ -6,11 +6,7 @@ static sunder_status begin(struct reader *reader, const struct reader_setup *set
     const LbannData__Reader *config = setup->config;
     if (!*config->data_filename)
         return reader_error(setup, NULL, err, "the %s reader needs 'data_filename'", config->name);
-    if (setup->wanted[DATA_LABELS] && config->disable_labels)
-        return reader_error(setup, "disable_labels", err, "the model reads labels, which this reader disables");
-    if (setup->wanted[DATA_RESPONSES] && config->disable_responses)
-        return reader_error(setup, "disable_responses", err, "the model reads responses, which this reader disables");
-    return table_create(reader, setup) ? SUNDER_OK : error_memory(err);
+    return table_create(reader, setup) ? reader_check_disabled(setup, err) : error_memory(err);
 }
 
 static sunder_status fault_in_file(const struct reader_setup *setup, sunder_error *err) {
@@ -45,7 +41,7 @@ static sunder_status open_numpy(struct reader *reader, const struct reader_setup
         return st;
     if (npy_open(config->data_filename, &((struct table *)reader->state)->array[DATA_SAMPLES], err) != SUNDER_OK)
         return reader_context(setup, "data_filename", err);
-    st = table_use_array(reader, DATA_SAMPLES, err);
+    st = table_use_array(reader, setup, DATA_SAMPLES, err);
     /* Disabling just one kind of target says that the last column is the other, whether or not the model reads it. */
     if (st == SUNDER_OK && (labels || responses || config->disable_labels != config->disable_responses))
         st = split_last_column(reader, setup, err);
@@ -65,8 +61,10 @@ static sunder_status scale_int16(struct table *table, const struct reader_setup 
 }
 
 static sunder_status open_npz(struct reader *reader, const struct reader_setup *setup, sunder_error *err) {
-    static const char *const keys[] = {
-        [DATA_SAMPLES] = "data", [DATA_LABELS] = "labels", [DATA_RESPONSES] = "responses"};
+    static const char *const keys[] = {[DATA_SAMPLES] = "data",
+                                       [DATA_LABELS] = "labels",
+                                       [DATA_RESPONSES] = "responses",
+                                       [DATA_LABEL_VOLUME] = "labels"};
     const sunder_status st = begin(reader, setup, err);
     if (st != SUNDER_OK)
         return st;
@@ -76,7 +74,7 @@ static sunder_status open_npz(struct reader *reader, const struct reader_setup *
             continue;
         if (npz_open(setup->config->data_filename, keys[field], &table->array[field], err) != SUNDER_OK)
             return reader_context(setup, "data_filename", err);
-        if (table_use_array(reader, field, err) != SUNDER_OK ||
+        if (table_use_array(reader, setup, field, err) != SUNDER_OK ||
             (field == DATA_LABELS && table_scan_labels(reader, setup->config->num_labels, err) != SUNDER_OK))
             return fault_in_file(setup, err);
     }
@@ -85,7 +83,7 @@ static sunder_status open_npz(struct reader *reader, const struct reader_setup *
 
 const struct reader_def reader_numpy = {
     .name = "numpy",
-    .fields = "data_filename disable_labels disable_responses",
+    .fields = "data_filename disable_labels disable_responses volume_crop volume_flip",
     .harmless = "data_filedir label_filename",
     .open = open_numpy,
     .close = table_close,
@@ -94,7 +92,8 @@ const struct reader_def reader_numpy = {
 
 const struct reader_def reader_numpy_npz = {
     .name = "numpy_npz",
-    .fields = "data_filename disable_labels disable_responses scaling_factor_int16",
+    .fields = "data_filename disable_labels disable_responses scaling_factor_int16 keep_response_shape volume_crop "
+              "volume_flip",
     .harmless = "data_filedir label_filename",
     .open = open_npz,
     .close = table_close,

@@ -1,6 +1,69 @@
 #include "data/reader.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
+
+#include "format/number.h"
+
+const char *reader_path(const struct reader_setup *setup, const char *name) {
+    const char *folder = setup->config->data_filedir;
+    return pool_format(setup->pool, "%s%s%s", folder, *folder ? "/" : "", name);
+}
+
+sunder_status reader_check_disabled(const struct reader_setup *setup, sunder_error *err) {
+    if (setup->wanted[DATA_LABELS] && setup->config->disable_labels)
+        return reader_error(setup, "disable_labels", err, "the model reads labels, which this reader disables");
+    if (setup->wanted[DATA_RESPONSES] && setup->config->disable_responses)
+        return reader_error(setup, "disable_responses", err, "the model reads responses, which this reader disables");
+    return SUNDER_OK;
+}
+
+bool reader_keeps_shape(const struct reader_setup *setup, enum data_field field) {
+    return field == DATA_RESPONSES ? setup->config->keep_response_shape : field != DATA_LABELS;
+}
+
+sunder_status reader_use_rows(struct reader *reader, enum data_field field, const struct shape *whole, bool keep_shape,
+                              sunder_error *err) {
+    if (!whole->rank || !shape_entries(whole))
+        return error_set(err, SUNDER_ERR_INPUT, "there are no %s: the array's shape is %s", data_field_name(field),
+                         shape_text(whole).s);
+    if (field == DATA_SAMPLES)
+        reader->count = whole->dim[0];
+    if (whole->dim[0] != reader->count)
+        return error_set(err, SUNDER_ERR_INPUT, "there are %" PRId64 " samples but %" PRId64 " %s", reader->count,
+                         whole->dim[0], data_field_name(field));
+    const int64_t entries = shape_entries(whole) / reader->count;
+    if (field == DATA_LABELS && entries != 1)
+        return error_set(err, SUNDER_ERR_INPUT,
+                         "the labels have shape %s, but a label is one class number; give vectors as responses, "
+                         "and read volumes as 'label_reconstruction'",
+                         shape_text(whole).s);
+    struct shape *one = &reader->shape[field];
+    *one = SHAPE(entries);
+    for (int d = 1; keep_shape && d < whole->rank; d++) {
+        one->dim[d - 1] = whole->dim[d];
+        one->rank = d;
+    }
+    return SUNDER_OK;
+}
+
+sunder_status reader_scan_labels(struct reader *reader, reader_label_fn *label_of, int64_t classes, sunder_error *err) {
+    const int64_t limit = classes ? classes : READER_MAX_CLASSES;
+    int64_t largest = 0;
+    for (int64_t i = 0; i < reader->count; i++) {
+        const double label = label_of(reader, i);
+        if (!(label >= 0 && label < (double)limit && label == floor(label)))
+            return error_set(err, SUNDER_ERR_INPUT,
+                             "sample %" PRId64 " has the label %s, which is not a whole number from 0 to %" PRId64, i,
+                             number_text(label, DTYPE_F64).s, limit - 1);
+        largest = max64(largest, (int64_t)label);
+    }
+    reader->shape[DATA_LABELS] = SHAPE(classes ? classes : largest + 1);
+    reader->one_hot = true;
+    reader->classes_guessed = !classes;
+    return SUNDER_OK;
+}
 
 void reader_one_hot(const struct reader_request *request, int64_t label) {
     const struct range classes = request->box.range[0];

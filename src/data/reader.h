@@ -29,7 +29,8 @@ struct reader {
     const struct reader_def *def;
     void *state;
     int64_t count;
-    struct shape shape[DATA_FIELDS]; /* of one sample of each wanted field; labels are [classes] */
+    struct shape shape[DATA_FIELDS]; /* of one sample of each wanted field, as stored; of rank 0 if it has none */
+    bool one_hot;                    /* the labels are [classes] */
     bool classes_guessed;            /* from the largest label, so another reader may know of more */
     bool waits; /* for a disk, so one thread reads ahead. Otherwise all threads read at once, on demand */
 };
@@ -48,6 +49,7 @@ struct reader_def {
     const char *fields, *harmless; /* for fields_check, beyond those that every reader has */
     bool redrawn;                  /* its samples are new in every epoch, so there is nothing to shuffle */
     bool takes_transforms;
+    bool ignores_counts; /* and always uses all its samples */
 
     /* Fills in all but `def`. `close`, if there is one, is called even after a failure. */
     sunder_status (*open)(struct reader *reader, const struct reader_setup *setup, sunder_error *err);
@@ -55,7 +57,26 @@ struct reader_def {
     sunder_status (*read)(const struct reader *reader, const struct reader_request *request, sunder_error *err);
 };
 
-extern const struct reader_def reader_mnist, reader_numpy, reader_numpy_npz, reader_synthetic;
+extern const struct reader_def reader_cosmoflow_hdf5, reader_hdf5, reader_hdf5_dataset, reader_mnist, reader_numpy,
+    reader_numpy_npz, reader_synthetic;
+
+/* A name within `data_filedir`, in the setup's pool. NULL if out of memory. */
+const char *reader_path(const struct reader_setup *setup, const char *name);
+
+/* Refuses a model that reads what `disable_labels` or `disable_responses` takes away. */
+sunder_status reader_check_disabled(const struct reader_setup *setup, sunder_error *err);
+
+/* LBANN's readers flatten labels and responses; `keep_response_shape` spares the latter. */
+bool reader_keeps_shape(const struct reader_setup *setup, enum data_field field);
+
+/* Takes a field from an array of shape `whole`, with the samples on axis 0. The samples come first, and set the count.
+ */
+sunder_status reader_use_rows(struct reader *reader, enum data_field field, const struct shape *whole, bool keep_shape,
+                              sunder_error *err);
+
+/* Checks every label, and sets their shape. With 0 `classes` the largest label decides. */
+typedef double reader_label_fn(const struct reader *reader, int64_t sample);
+sunder_status reader_scan_labels(struct reader *reader, reader_label_fn *label_of, int64_t classes, sunder_error *err);
 
 /* Answers a request for a label with its part of the one-hot vector. */
 void reader_one_hot(const struct reader_request *request, int64_t label);

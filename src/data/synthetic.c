@@ -29,6 +29,7 @@ static sunder_status open_synthetic(struct reader *reader, const struct reader_s
         return error_memory(err);
     reader->count = config->num_samples;
     reader->shape[DATA_LABELS] = SHAPE(config->num_labels);
+    reader->one_hot = true;
     sunder_status st =
         read_dims(setup, "synth_dimensions", config->synth_dimensions, &reader->shape[DATA_SAMPLES], err);
     if (st != SUNDER_OK || !setup->wanted[DATA_RESPONSES])
@@ -36,7 +37,7 @@ static sunder_status open_synthetic(struct reader *reader, const struct reader_s
     struct shape dims = {0};
     st = read_dims(setup, "synth_response_dimensions", config->synth_response_dimensions, &dims, err);
     if (st == SUNDER_OK)
-        reader->shape[DATA_RESPONSES] = SHAPE(shape_entries(&dims)); /* flat, as in LBANN */
+        reader->shape[DATA_RESPONSES] = config->keep_response_shape ? dims : SHAPE(shape_entries(&dims));
     return st;
 }
 
@@ -76,7 +77,7 @@ static sunder_status read_synthetic(const struct reader *reader, const struct re
 
 const struct reader_def reader_synthetic = {
     .name = "synthetic",
-    .fields = "num_samples synth_dimensions synth_response_dimensions",
+    .fields = "num_samples synth_dimensions synth_response_dimensions keep_response_shape",
     .harmless = "data_filedir data_filename label_filename disable_labels disable_responses",
     .redrawn = true,
     .open = open_synthetic,

@@ -1,10 +1,5 @@
 #include "data/table.h"
 
-#include <inttypes.h>
-#include <math.h>
-
-#include "format/number.h"
-
 /* A smaller file is soon all in the page cache. */
 enum { STREAMED_BYTES = 256 << 20 };
 
@@ -18,37 +13,18 @@ void table_close(struct reader *reader) {
         array_close(&table->array[field]);
 }
 
-sunder_status table_use_array(struct reader *reader, enum data_field field, sunder_error *err) {
+sunder_status table_use_array(struct reader *reader, const struct reader_setup *setup, enum data_field field,
+                              sunder_error *err) {
     struct table *table = reader->state;
-    const struct shape *whole = &table->array[field].shape;
-    if (!whole->rank || !shape_entries(whole))
-        return error_set(err, SUNDER_ERR_INPUT, "there are no %s: the array's shape is %s", data_field_name(field),
-                         shape_text(whole).s);
-    if (field == DATA_SAMPLES)
-        reader->count = whole->dim[0];
-    if (whole->dim[0] != reader->count)
-        return error_set(err, SUNDER_ERR_INPUT, "there are %" PRId64 " samples but %" PRId64 " %s", reader->count,
-                         whole->dim[0], data_field_name(field));
-    const int64_t entries = shape_entries(whole) / reader->count;
-    if (field == DATA_LABELS && entries != 1)
-        return error_set(err, SUNDER_ERR_INPUT,
-                         "the labels have shape %s, but a label is one class number; give vectors as responses",
-                         shape_text(whole).s);
-    table->column[field] = (struct column){&table->array[field], entries, 0, 1};
-
-    reader->waits |= table->array[field].mapped && table->array[field].storage_bytes > STREAMED_BYTES;
-
-    struct shape *one = &reader->shape[field];
-    *one = SHAPE(entries); /* as in LBANN, only the samples keep their axes */
-    for (int d = 1; field == DATA_SAMPLES && d < whole->rank; d++) {
-        one->dim[d - 1] = whole->dim[d];
-        one->rank = d;
-    }
-    return SUNDER_OK;
+    const struct array *array = &table->array[field];
+    const sunder_status st = reader_use_rows(reader, field, &array->shape, reader_keeps_shape(setup, field), err);
+    table->column[field] = (struct column){array, shape_entries(&reader->shape[field]), 0, 1};
+    reader->waits |= array->mapped && array->storage_bytes > STREAMED_BYTES;
+    return st;
 }
 
-static double label_of(const struct table *table, int64_t sample) {
-    const struct column *labels = &table->column[DATA_LABELS];
+static double label_of(const struct reader *reader, int64_t sample) {
+    const struct column *labels = &((const struct table *)reader->state)->column[DATA_LABELS];
     const int64_t at = sample * labels->stride + labels->offset;
     double label = 0;
     array_read(labels->array, (struct range){at, at + 1}, DTYPE_F64, &label);
@@ -56,19 +32,7 @@ static double label_of(const struct table *table, int64_t sample) {
 }
 
 sunder_status table_scan_labels(struct reader *reader, int64_t classes, sunder_error *err) {
-    const int64_t limit = classes ? classes : READER_MAX_CLASSES;
-    int64_t largest = 0;
-    for (int64_t i = 0; i < reader->count; i++) {
-        const double label = label_of(reader->state, i);
-        if (!(label >= 0 && label < (double)limit && label == floor(label)))
-            return error_set(err, SUNDER_ERR_INPUT,
-                             "sample %" PRId64 " has the label %s, which is not a whole number from 0 to %" PRId64, i,
-                             number_text(label, DTYPE_F64).s, limit - 1);
-        largest = max64(largest, (int64_t)label);
-    }
-    reader->shape[DATA_LABELS] = SHAPE(classes ? classes : largest + 1);
-    reader->classes_guessed = !classes;
-    return SUNDER_OK;
+    return reader_scan_labels(reader, label_of, classes, err);
 }
 
 static void read_run(const void *source, struct range entries, enum dtype dtype, void *out) {
@@ -82,7 +46,7 @@ sunder_status table_read(const struct reader *reader, const struct reader_reques
     (void)err;
     const struct table *table = reader->state;
     if (request->field == DATA_LABELS) {
-        reader_one_hot(request, (int64_t)label_of(table, request->sample));
+        reader_one_hot(request, (int64_t)label_of(reader, request->sample));
         return SUNDER_OK;
     }
     struct column sample = table->column[request->field];

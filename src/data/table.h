@@ -22,9 +22,10 @@ struct table {
 struct table *table_create(struct reader *reader, const struct reader_setup *setup);
 
 /* Makes the open table->array[field] the whole of that field. The samples come first, and set the count. */
-sunder_status table_use_array(struct reader *reader, enum data_field field, sunder_error *err);
+sunder_status table_use_array(struct reader *reader, const struct reader_setup *setup, enum data_field field,
+                              sunder_error *err);
 
-/* Checks every label, and sets their shape. With 0 `classes` the largest label decides. */
+/* reader_scan_labels, on the table's. */
 sunder_status table_scan_labels(struct reader *reader, int64_t classes, sunder_error *err);
 
 void table_close(struct reader *reader);

@@ -9,6 +9,9 @@ if(SUNDER_LIBZIP)
     pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
     list(APPEND libraries PkgConfig::LIBZIP)
 endif()
+if(SUNDER_HDF5)
+    list(APPEND libraries PkgConfig::HDF5 Threads::Threads)
+endif()
 
 # The schema becomes C structs and descriptors, and a table of all the descriptors.
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -27,8 +30,8 @@ add_custom_command(
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
 
 sunder_module(format
-    SOURCES array.c binary.c experiment.c fields.c file.c idx.c lexer.c message.c npy.c npz.c number.c safetensors.c
-            schema.c store.c text_parse.c text_print.c ${generated_sources}
+    SOURCES array.c binary.c experiment.c fields.c file.c hdf5.c idx.c lexer.c message.c npy.c npz.c number.c
+            safetensors.c schema.c store.c text_parse.c text_print.c ${generated_sources}
     USES base
     LIBRARIES ${libraries})
 target_include_directories(sunder_format SYSTEM PUBLIC ${generated})

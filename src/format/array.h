@@ -39,7 +39,8 @@ sunder_status npz_open(const char *path, const char *key, struct array *out, sun
 sunder_status idx_open(const char *path, struct array *out, sunder_error *err); /* plain or gzipped */
 void array_close(struct array *array);
 
-/* Converts a range of entries, counted row-major whatever the file's order, to fp32 or fp64. Thread-safe. */
+/* Converts a range of entries, counted row-major whatever the file's order, to fp32 or fp64. Thread-safe. The
+ * entries may lie at the end of `out`: none is overwritten before it is read. */
 void array_read(const struct array *array, struct range entries, enum dtype dtype, void *out);
 
 /* A dense row-major tensor to be written. */

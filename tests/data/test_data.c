@@ -1,95 +1,18 @@
-#include "format/scratch.h"
-
 #include <omp.h>
+#include <sys/mman.h>
 
-#include "data/loader.h"
-#include "format/array.h"
+#include "data/dataset.h"
+#include "data/table.h"
 
-#define READER(name, role, fields) "reader { name: '" name "' role: '" role "' " fields " }"
+#include "data/rig.h"
+
 #define MNIST(role, fields) READER("mnist", role, "data_filedir: '.' data_filename: 'images' " fields)
 #define DIGITS(fields) MNIST("train", "label_filename: 'labels' " fields)
 #define NUMPY(role, file, fields) READER("numpy", role, "data_filename: '" file "' " fields)
 #define NPZ(file, fields) READER("numpy_npz", "train", "data_filename: '" file "' " fields)
 #define SYNTHETIC(role, fields) READER("synthetic", role, "num_samples: 1000000000000 " fields)
-#define LABELS "layer { input { data_field: 'labels' } }"
-#define RESPONSES "layer { input { data_field: 'responses' } }"
 
 enum { IMAGES = 100 };
-
-/* What the last call of try_open made. */
-static sunder_error err;
-static struct notices notices;
-static struct data *data;
-
-static sunder_status try_open(const char *readers, const char *layers, uint64_t seed, int trainer) {
-    data_free(data);
-    data = NULL;
-    notices_free(&notices);
-    char text[1024];
-    snprintf(text, sizeof text, "data_reader {\n%s } model { %s }", readers, layers);
-    struct experiment *e = NULL;
-    assert_ok(experiment_create(&e, &err), &err);
-    assert_ok(experiment_merge_bytes(e, "a", text, strlen(text), &err), &err);
-    const sunder_status st = data_open(e, seed, trainer, &notices, &data, &err);
-    experiment_free(e);
-    return st;
-}
-
-static const struct dataset *open_training(const char *readers, const char *layers) {
-    assert_ok(try_open(readers, layers, 42, 0), &err);
-    return data_set(data, DATA_TRAIN);
-}
-
-static struct loader_feed whole_feed(enum data_field field, enum dtype dtype, int64_t samples) {
-    const struct shape *shape = data_shape(data, field);
-    struct loader_feed feed = {field, dtype, {shape->rank + 1, {{0, samples}}}};
-    for (int d = 0; d < shape->rank; d++)
-        feed.box.range[d + 1].hi = shape->dim[d];
-    return feed;
-}
-
-/* One feed, through a loader of its own. Free the result with mem_free. */
-static double *fetch(const struct dataset *set, struct mini_batch batch, struct loader_feed feed) {
-    struct loader *loader = NULL;
-    const void *out = NULL;
-    assert_ok(loader_create(set, &loader, &err), &err);
-    assert_ok(loader_fetch(loader, batch, &feed, 1, &out, &err), &err);
-    double *values = NEW(double, box_entries(&feed.box));
-    for (int64_t i = 0; i < box_entries(&feed.box); i++)
-        values[i] = dtype_load(feed.dtype, out, i);
-    loader_free(loader);
-    return values;
-}
-
-#define assert_sample(position, field, shape, ...)                                                                     \
-    check_sample(position, field, shape, __VA_ARGS__, COUNT((__VA_ARGS__)))
-
-static void check_sample(int64_t position, enum data_field field, const char *shape, const double *expected,
-                         int count) {
-    assert_string_equal(shape_text(data_shape(data, field)).s, shape);
-    double *got =
-        fetch(data_set(data, DATA_TRAIN), (struct mini_batch){1, 0, position}, whole_feed(field, DTYPE_F32, 1));
-    assert_int_equal(shape_entries(data_shape(data, field)), count);
-    for (int i = 0; i < count; i++)
-        assert_near(got[i], expected[i], 1e-7 * fabs(expected[i]) + 1e-12);
-    mem_free(got);
-}
-
-/* A box of a mini-batch of 3 holds, in either type, what the whole holds there. */
-static void assert_box_agrees(const struct dataset *set, enum data_field field, struct box box) {
-    const struct mini_batch batch = {3, 1, 2};
-    const struct loader_feed all = whole_feed(field, DTYPE_F32, 3);
-    double *whole = fetch(set, batch, all), *part = fetch(set, batch, (struct loader_feed){field, DTYPE_F64, box});
-    int64_t at[SHAPE_MAX_RANK], i = 0;
-    for (bool more = box_first(&box, at); more; more = box_next(&box, at)) {
-        int64_t index = 0;
-        for (int d = 0; d < box.rank; d++)
-            index = index * all.box.range[d].hi + at[d];
-        assert_true((float)part[i++] == (float)whole[index]);
-    }
-    mem_free(whole);
-    mem_free(part);
-}
 
 static int write_files(void **state) {
     if (scratch_enter(state))
@@ -109,12 +32,6 @@ static int write_files(void **state) {
     scratch_npy("halves", 1, "'=f8'", "False", "(1, 2)", (const double[]){1, 0.5}, 16);
     scratch_npy("none", 1, "'=f8'", "False", "(0, 3)", "", 0);
     return 0;
-}
-
-static int remove_files(void **state) {
-    data_free(data);
-    notices_free(&notices);
-    return scratch_leave(state);
 }
 
 TEST(mnist_is_read_and_transformed_in_order) {
@@ -173,6 +90,9 @@ TEST(an_npz_has_an_array_for_each_field) {
     open_training(NPZ("a.npz", ""), "");
     assert_sample(1, DATA_SAMPLES, "2x1", (const double[]){-4, 8});
     assert_int_equal(notices.lines.count, 1);
+    open_training(NPZ("a.npz", "keep_response_shape: true"), RESPONSES LABEL_VOLUME);
+    assert_sample(1, DATA_RESPONSES, "1x2", (const double[]){3, 4});
+    assert_sample(0, DATA_LABEL_VOLUME, "1", (const double[]){2});
 }
 #endif
 
@@ -297,12 +217,24 @@ TEST(mini_batches_arrive_on_demand_or_read_ahead) {
     assert_epochs_arrive(open_training(NUMPY("train", "large", "shuffle: true absolute_sample_count: 3"), ""));
 }
 
+TEST(only_the_pages_of_a_box_are_touched) {
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    char shape[64];
+    snprintf(shape, sizeof shape, "(2, 6, %d)", (int)page);
+    scratch_npy("planes", 1, "'|u1'", "False", shape, "", 0);
+    assert_int_equal(truncate("planes", 13 * page), 0);
+    const struct dataset *set = open_training(NUMPY("train", "planes", "volume_flip: [1, 0]"), "");
+
+    /* Flipped, planes 1 and 2 of sample 1 are rows 10 and 9 of the file, which the header pushes into a third page. */
+    const struct array *array = &((const struct table *)set->reader->state)->array[DATA_SAMPLES];
+    assert_int_equal(mprotect(array->storage, array->storage_bytes, PROT_NONE), 0);
+    assert_int_equal(mprotect((char *)array->storage + 9 * page, (size_t)(3 * page), PROT_READ), 0);
+    mem_free(fetch(set, (struct mini_batch){2},
+                   (struct loader_feed){DATA_SAMPLES, DTYPE_F32, {3, {{1, 2}, {1, 3}, {0, page}}}}));
+}
+
 TEST(bad_readers_are_refused) {
-    static const struct {
-        const char *readers, *layers;
-        sunder_status status;
-        const char *message;
-    } cases[] = {
+    static const struct refusal cases[] = {
         {"", "", SUNDER_ERR_INPUT, "no 'data_reader'"},
         {READER("csv", "train", ""), "", SUNDER_ERR_UNSUPPORTED, "a:2:10: the reader 'csv' is not supported"},
         {MNIST("validation", ""), "", SUNDER_ERR_INPUT, "did you mean 'validate'?"},
@@ -319,6 +251,8 @@ TEST(bad_readers_are_refused) {
         {DIGITS("validation_fraction: 0.7 tournament_fraction: 0.7"), "", SUNDER_ERR_INPUT, "no samples to train on"},
         {DIGITS("num_labels: 9"), LABELS, SUNDER_ERR_INPUT, "sample 9 has the label 9"},
         {DIGITS(""), RESPONSES, SUNDER_ERR_INPUT, "has none"},
+        {NUMPY("train", "rows", ""), LABEL_VOLUME, SUNDER_ERR_INPUT,
+         "reads label_reconstruction, and the numpy reader has none"},
         {MNIST("train", ""), LABELS, SUNDER_ERR_INPUT, "needs 'label_filename'"},
         {MNIST("train", "label_filename: 'few'"), LABELS, SUNDER_ERR_INPUT, "100 samples but 99 labels"},
         {MNIST("train", "label_filename: 'images'"), LABELS, SUNDER_ERR_INPUT, "not a file of labels"},
@@ -329,13 +263,16 @@ TEST(bad_readers_are_refused) {
         {NUMPY("train", "rows", "disable_labels: true"), LABELS, SUNDER_ERR_INPUT, "disables"},
         {NUMPY("train", "rows", "") NUMPY("test", "halves", ""), "", SUNDER_ERR_SHAPE,
          "test reader's samples have shape 2"},
+#if !SUNDER_HAVE_HDF5
+        {READER("hdf5", "train", "data_file_pattern: 'rows' hdf5_key_data: 'x'"), "", SUNDER_ERR_UNSUPPORTED,
+         "a build with SUNDER_HDF5"},
+#endif
         {SYNTHETIC("train", "synth_dimensions: '3 0'"), "", SUNDER_ERR_INPUT, "must be positive"},
         {SYNTHETIC("train", "synth_dimensions: '3'"), LABELS, SUNDER_ERR_INPUT, "needs 'num_labels'"},
         {SYNTHETIC("train", "synth_dimensions: '3'"), RESPONSES, SUNDER_ERR_INPUT, "'synth_response_dimensions'"},
         {READER("synthetic", "train", ""), "", SUNDER_ERR_INPUT, "needs 'num_samples'"},
     };
-    for (int i = 0; i < COUNT(cases); i++)
-        assert_refused(try_open(cases[i].readers, cases[i].layers, 1, 0), &err, cases[i].status, cases[i].message);
+    assert_all_refused(cases, COUNT(cases));
 }
 
 int main(void) {
@@ -349,6 +286,7 @@ int main(void) {
         cmocka_unit_test(the_order_is_a_fair_function_of_seed_trainer_and_epoch),
         cmocka_unit_test(synthetic_data_is_fresh_and_the_same_in_any_box),
         cmocka_unit_test(mini_batches_arrive_on_demand_or_read_ahead),
+        cmocka_unit_test(only_the_pages_of_a_box_are_touched),
         cmocka_unit_test(bad_readers_are_refused),
     };
     return cmocka_run_group_tests(tests, write_files, remove_files);

@@ -67,6 +67,10 @@ SUNDER_API sunder_status sunder_experiment_set(sunder_experiment *experiment, co
 SUNDER_API sunder_status sunder_experiment_add_arguments(sunder_experiment *experiment, int count, char *const *words,
                                                          sunder_error *err);
 
+/* Checks the experiment and writes its plan to the log stream, as `sunder plan` does: for the option "ranks", or else
+ * for the context's. It trains nothing, and takes no memory for tensors unless the option "measure" is set. */
+SUNDER_API sunder_status sunder_experiment_plan(const sunder_experiment *experiment, sunder_error *err);
+
 /* ---- Trainers ---- */
 
 /* Collective. Checks the experiment, opens its data, initialises the weights and makes the run folder. On failure

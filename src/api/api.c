@@ -168,6 +168,12 @@ sunder_status sunder_experiment_add_arguments(sunder_experiment *experiment, int
     return leave(host, share_status(experiment->context->comm, st, err));
 }
 
+sunder_status sunder_experiment_plan(const sunder_experiment *experiment, sunder_error *err) {
+    const sunder_context *context = experiment->context;
+    const struct host host = enter(context);
+    return leave(host, trainer_plan(context->comm, &experiment->options, &context->console, err));
+}
+
 /* ---- Trainers ---- */
 
 sunder_status sunder_trainer_create(const sunder_experiment *experiment, sunder_trainer **out, sunder_error *err) {

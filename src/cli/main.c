@@ -9,6 +9,7 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
 
 static const char usage[] = "Usage: sunder train FILE... [flags]     train, validate and test an experiment\n"
                             "       sunder --prototext=FILE [flags]  the same, in LBANN's form\n"
+                            "       sunder plan FILE... --ranks N    show its layout, memory and predicted time\n"
                             "       sunder --help | --version\n";
 
 static const char introduction[] = "\n"
@@ -16,7 +17,7 @@ static const char introduction[] = "\n"
                                    "For several ranks, start it with mpiexec or srun.\n"
                                    "Exit status: 0 done, 1 failed while running, 2 bad input or usage.\n\n";
 
-static const char *const future_commands[] = {"plan", "predict", "export", "import", "report", NULL};
+static const char *const future_commands[] = {"predict", "export", "import", "report", NULL};
 
 /* Ranks agree on every error but a failure of MPI itself, so one of them tells it. */
 static int fail(sunder_context *context, const sunder_error *err, int exit_status) {
@@ -34,16 +35,17 @@ static int fail_setup(sunder_context *context, const sunder_error *err) {
     return fail(context, err, machine ? EXIT_FAILED : EXIT_BAD_INPUT);
 }
 
-static int train(sunder_context *context, int count, char **words) {
+static int train_or_plan(sunder_context *context, bool plan, int count, char **words) {
     sunder_experiment *experiment = NULL;
     sunder_trainer *trainer = NULL;
     sunder_error err;
     int exit_status = EXIT_DONE;
     if (sunder_experiment_create(context, &experiment, &err) != SUNDER_OK ||
         sunder_experiment_add_arguments(experiment, count, words, &err) != SUNDER_OK ||
-        sunder_trainer_create(experiment, &trainer, &err) != SUNDER_OK)
+        (plan ? sunder_experiment_plan(experiment, &err) : sunder_trainer_create(experiment, &trainer, &err)) !=
+            SUNDER_OK)
         exit_status = fail_setup(context, &err);
-    else if (sunder_trainer_run(trainer, &err) != SUNDER_OK)
+    else if (!plan && sunder_trainer_run(trainer, &err) != SUNDER_OK)
         exit_status = fail(context, &err, EXIT_FAILED);
     sunder_trainer_free(trainer);
     sunder_experiment_free(experiment);
@@ -86,10 +88,10 @@ static int refuse_command(const sunder_context *context, const char *command) {
 static int dispatch(sunder_context *context, int count, char **words) {
     if (count == 0)
         return refuse_command(context, NULL);
-    const bool has_command = words[0][0] != '-';
+    const bool has_command = words[0][0] != '-', plan = strcmp(words[0], "plan") == 0;
     if (strcmp(words[0], "help") == 0)
         return help(context);
-    if (has_command && strcmp(words[0], "train") != 0)
+    if (has_command && !plan && strcmp(words[0], "train") != 0)
         return refuse_command(context, words[0]);
     for (int i = 0; i < count; i++) {
         if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
@@ -97,7 +99,7 @@ static int dispatch(sunder_context *context, int count, char **words) {
         if (strcmp(words[i], "--version") == 0)
             return version(context);
     }
-    return train(context, count - has_command, words + has_command);
+    return train_or_plan(context, plan, count - has_command, words + has_command);
 }
 
 int main(int argc, char **argv) {

@@ -15,12 +15,12 @@ static const struct {
 } figures[FIGURE_COUNT] = {
     [FIGURE_GFLOPS]      = {"gflops",      10,  POSITIVE}, /* for each lane */
     [FIGURE_MEMORY_GBS]  = {"memory_gbs",  16,  POSITIVE},
-    [FIGURE_CACHE_GBS]   = {"cache_gbs",   60,  POSITIVE},
+    [FIGURE_CACHE_GBS]   = {"cache_gbs",   100, POSITIVE},
     [FIGURE_CACHE_MIB]   = {"cache_mib",   2,   0, 1e9},
     [FIGURE_TERM_NS]     = {"term_ns",     0.1, POSITIVE},
-    [FIGURE_KERNEL_US]   = {"kernel_us",   0.3, 0, 1e9},
+    [FIGURE_KERNEL_US]   = {"kernel_us",   0.1, 0, 1e9},
     [FIGURE_LATENCY_US]  = {"latency_us",  1,   0, 1e9},
-    [FIGURE_NETWORK_GBS] = {"network_gbs", 3,   POSITIVE},
+    [FIGURE_NETWORK_GBS] = {"network_gbs", 2,   POSITIVE},
     [FIGURE_OVERLAP]     = {"overlap",     0,   0, 1}, /* within a node, the ranks' own cores do the copying */
 };
 // clang-format on

@@ -146,6 +146,10 @@ sunder_status loader_create(const struct dataset *set, struct loader **out, sund
     return st;
 }
 
+int loader_batches_held(const struct loader *loader) {
+    return loader->has_thread ? 2 : 1;
+}
+
 static void load_free(struct load *load) {
     for (int i = 0; i < load->buffers.count; i++)
         mem_free(load->buffers.at[i].data);

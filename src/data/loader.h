@@ -23,6 +23,7 @@ struct loader;
 /* The loader borrows the data set, and uses as many threads as OpenMP offers now. */
 sunder_status loader_create(const struct dataset *set, struct loader **out, sunder_error *err);
 void loader_free(struct loader *loader);
+int loader_batches_held(const struct loader *loader); /* 2 if it reads ahead, else 1 */
 
 /* Points out[i] at feeds[i], dense and row-major, until the next call. Mini-batches may come in any order, but only in
  * sequence are they read ahead. It allocates only when asked for more than ever before. Call it outside any OpenMP

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "backend/cpu/simd.h"
+#include "base/clock.h"
 #include "runtime/forecast.h"
 #include "runtime/internal.h"
 
@@ -34,18 +34,19 @@ static struct value state_of(struct graph *g, struct shape shape, enum role firs
     return graph_state(g, name, &(struct tensor_type){shape, DTYPE_F32, {first_role}});
 }
 
-/* x = x * y + y, `depth` times over, in one kernel. */
+/* z = x + y and then, `depth` times over, z = z * y + y; all in one kernel. */
 static void update(struct graph *g, int64_t entries, int depth) {
-    const struct value state = state_of(g, SHAPE(entries), ROLE_NONE), y = state_of(g, SHAPE(entries), ROLE_NONE);
-    struct value x = state;
+    const struct value x = state_of(g, SHAPE(entries), ROLE_NONE), y = state_of(g, SHAPE(entries), ROLE_NONE);
+    const struct value result = state_of(g, SHAPE(entries), ROLE_NONE);
+    struct value z = MAP(g, "x + y", x, y);
     for (int i = 0; i < depth; i++)
-        x = MAP(g, "x * y + y", x, y);
-    graph_assign(g, state, x);
+        z = MAP(g, "z * y + y", z, y);
+    graph_assign(g, result, z);
 }
 
 static void probe_kernel(struct probing p) {
     for (int entries = 1; entries <= 64; entries++)
-        update(p.g, entries, 1);
+        update(p.g, entries, 0);
 }
 
 static void probe_term(struct probing p) {
@@ -53,11 +54,11 @@ static void probe_term(struct probing p) {
 }
 
 static void probe_memory(struct probing p) {
-    update(p.g, min64(p.threads + 1, 16) << 22, 1);
+    update(p.g, min64(p.threads + 1, 16) << 22, 0);
 }
 
 static void probe_cache(struct probing p) {
-    update(p.g, p.threads << 17, 1);
+    update(p.g, p.threads << 16, 0);
 }
 
 /* A convolution and a dense layer, forward and backward. */
@@ -89,23 +90,24 @@ static void probe_latency(struct probing p) {
 /* The all-reduce of a dense layer's gradient. */
 static void probe_network(struct probing p) {
     const struct value x = state_of(p.g, SHAPE(p.ranks, 2048), ROLE_SAMPLE);
-    graph_assign(p.g, state_of(p.g, SHAPE(2048, 2048), ROLE_NONE), graph_matmul(p.g, x, x, "no,nk->ok"));
+    const struct value result = state_of(p.g, SHAPE(2048, 2048), ROLE_NONE);
+    graph_assign(p.g, result, graph_matmul(p.g, x, x, "no,nk->ok"));
 }
 
 static const struct probe {
-    enum figure figure;
     void (*build)(struct probing p);
     double seconds; /* to keep running it */
-    bool is_rate;   /* so that more of it takes less time */
+    enum figure figure;
+    bool is_rate; /* so that more of it takes less time */
     bool needs_peers;
 } probes[] = {
-    {FIGURE_KERNEL_US, probe_kernel, 0.02},
-    {FIGURE_TERM_NS, probe_term, 0.1},
-    {FIGURE_CACHE_GBS, probe_cache, 0.1, true},
-    {FIGURE_MEMORY_GBS, probe_memory, 0.2, true},
-    {FIGURE_GFLOPS, probe_products, 0.6, true},
-    {FIGURE_LATENCY_US, probe_latency, 0.05, false, true},
-    {FIGURE_NETWORK_GBS, probe_network, 0.3, true, true},
+    {probe_kernel, 0.02, FIGURE_KERNEL_US},
+    {probe_term, 0.1, FIGURE_TERM_NS},
+    {probe_cache, 0.1, FIGURE_CACHE_GBS, true},
+    {probe_memory, 0.2, FIGURE_MEMORY_GBS, true},
+    {probe_products, 0.6, FIGURE_GFLOPS, true},
+    {probe_latency, 0.05, FIGURE_LATENCY_US, false, true},
+    {probe_network, 0.3, FIGURE_NETWORK_GBS, true, true},
 };
 
 /* ---- Timing and fitting ---- */
@@ -114,12 +116,6 @@ struct timing {
     struct program program;
     double seconds; /* 0 if the probe did not run */
 };
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static int compare_doubles(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);

@@ -3,16 +3,10 @@
 #include <math.h>
 #include <omp.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "train/trainer.h"
 #include "train/weights_file.h"
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static int score_count(const struct trainer *t) {
     return SCORE_FIRST_METRIC + t->model.network->n_metrics;

@@ -4,7 +4,7 @@
 
 #define AT(field) offsetof(struct options, field)
 
-enum { MAX_THREADS = 4096 };
+enum { MAX_THREADS = 4096, MAX_RANKS = 1 << 16 };
 
 // clang-format off
 const struct option_def option_table[] = {
@@ -48,6 +48,12 @@ const struct option_def option_table[] = {
      .least = INT64_MIN, .environment = "LBANN_PROCS_PER_TRAINER"},
     {"print_program",    NULL, OPTION_SWITCH,  AT(print_program), "list the kernels of each program as it is compiled"},
 
+    {"memory_limit", "MIB",  OPTION_INTEGER, AT(memory_limit), "of a rank; a run whose plan needs more is refused", .least = 1},
+    {"machine",      "LIST", OPTION_TEXT,    AT(machine),      "figures for predictions, such as gflops=90,latency_us=2"},
+    {"ranks",        "N",    OPTION_INTEGER, AT(ranks),        "plan: for N ranks", .least = 1, .most = MAX_RANKS},
+    {"json",         NULL,   OPTION_SWITCH,  AT(json),         "plan: print one JSON object"},
+    {"measure",      NULL,   OPTION_SWITCH,  AT(measure),      "plan: measure this machine's figures first"},
+
     {"num_io_threads",                     "N",   OPTION_HARMLESS, .environment = "LBANN_NUM_IO_THREADS"},
     {"hydrogen_block_size",                "N",   OPTION_HARMLESS},
     {"checkpoint_dir",                     "DIR", OPTION_HARMLESS, .alias = "ckpt_dir"},
@@ -72,7 +78,6 @@ const struct option_def option_table[] = {
     {"checkpoint_every",                  "N",       OPTION_REFUSED},
     {"checkpoint_form",                   "F",       OPTION_REFUSED},
     {"time_limit",                        "SECONDS", OPTION_REFUSED},
-    {"memory_limit",                      "MIB",     OPTION_REFUSED},
     {"load_model_weights_dir",            "DIR",     OPTION_REFUSED},
     {"sample_list_train",                 "FILE",    OPTION_REFUSED},
     {"sample_list_validate",              "FILE",    OPTION_REFUSED},

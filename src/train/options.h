@@ -27,6 +27,10 @@ struct options {
     int64_t micro_batch_size, trainer_grid_height;
     bool exit_after_setup, print_program;
 
+    const char *machine;
+    int64_t memory_limit, ranks;
+    bool json, measure;
+
     const char *data_filedir;
     struct reader_options train, validate, test;
     int64_t absolute_sample_count;

@@ -24,6 +24,7 @@ sunder_status trainer_settle(struct trainer *t, sunder_status status, sunder_err
 
 /* ---- The stages of setting up. The ranks settle after each. ---- */
 
+/* A plan for more ranks than there are divides the same cores among them. */
 static sunder_status choose_threads(struct trainer *t, const struct options *options, sunder_error *err) {
     const char *environment = getenv("OMP_NUM_THREADS");
     const sunder_status st = comm_fair_threads(t->comm, &t->threads, err);
@@ -33,12 +34,21 @@ static sunder_status choose_threads(struct trainer *t, const struct options *opt
         t->threads = (int)options->omp_num_threads;
     else if (environment && *environment)
         t->threads = omp_get_max_threads();
+    else if (options->ranks > comm_size(t->comm))
+        t->threads = (int)max64((int64_t)t->threads * comm_size(t->comm) / options->ranks, 1);
     omp_set_num_threads(t->threads);
     return SUNDER_OK;
 }
 
 static sunder_status take_options(struct trainer *t, const struct options *options, sunder_error *err) {
-    const int64_t ranks = comm_size(t->comm), per_trainer = options->procs_per_trainer;
+    const char *of_plan = options->ranks != OPTION_ABSENT ? "ranks"
+                          : options->json                 ? "json"
+                          : options->measure              ? "measure"
+                                                          : NULL;
+    if (of_plan && !t->plans_only)
+        return error_set(err, SUNDER_ERR_INPUT, "--%s belongs to 'sunder plan'", of_plan);
+    t->ranks = options->ranks == OPTION_ABSENT ? comm_size(t->comm) : (int)options->ranks;
+    const int64_t ranks = t->ranks, per_trainer = options->procs_per_trainer;
     if (per_trainer > 0 && ranks % per_trainer != 0)
         return error_set(err, SUNDER_ERR_INPUT,
                          "--procs_per_trainer: %" PRId64 " does not divide the number of ranks, %" PRId64, per_trainer,
@@ -46,7 +56,7 @@ static sunder_status take_options(struct trainer *t, const struct options *optio
     if (per_trainer > 0 && per_trainer < ranks)
         return error_set(err, SUNDER_ERR_UNSUPPORTED, "--procs_per_trainer: several trainers are not supported yet");
     t->pause_at = options->max_steps == OPTION_ABSENT ? INT64_MAX : options->max_steps;
-    t->setup_only = options->exit_after_setup;
+    t->setup_only = options->exit_after_setup || t->plans_only;
     t->model.listings = options->print_program && t->console.speaks ? &t->console : NULL;
     sunder_status st = experiment_create(&t->experiment, err);
     for (int i = 0; i < options->notices.lines.count && st == SUNDER_OK; i++)
@@ -88,7 +98,7 @@ static sunder_status open_data_and_model(struct trainer *t, const struct options
     if (st == SUNDER_OK && data_set(t->data, DATA_TOURNAMENT))
         st = notices_add(&t->notices, err, "the tournament data is not used, since there is one trainer");
     if (st == SUNDER_OK)
-        st = model_init(&t->model, t->experiment, &t->settings, t->data, comm_size(t->comm), &t->notices, err);
+        st = model_init(&t->model, t->experiment, &t->settings, t->data, t->ranks, &t->notices, err);
     for (enum mode mode = 0; mode < MODE_COUNT && st == SUNDER_OK; mode++)
         st = open_phase(t, mode, err);
     if (st == SUNDER_OK)
@@ -104,10 +114,10 @@ static sunder_status open_data_and_model(struct trainer *t, const struct options
 static sunder_status prepare_first_step(struct trainer *t, const struct options *options, sunder_error *err) {
     (void)options;
     t->phase = &t->phases[settings_ask_for_training(&t->settings) ? MODE_TRAINING : MODE_TESTING];
-    const sunder_status st = t->phase->loader ? trainer_prepare_step(t, err) : SUNDER_OK;
+    const sunder_status st = t->phase->loader && !t->plans_only ? trainer_prepare_step(t, err) : SUNDER_OK;
     for (int i = 0; i < t->notices.lines.count && st == SUNDER_OK; i++)
         console_tell(&t->console, "notice: %s\n", t->notices.lines.at[i]);
-    if (st != SUNDER_OK)
+    if (st != SUNDER_OK || t->plans_only)
         return st;
     progress_layout(t);
     return model_initialize_state(&t->model, err);
@@ -120,16 +130,18 @@ static sunder_status make_run_folder(struct trainer *t, const struct options *op
 }
 
 static sunder_status (*const stages[])(struct trainer *, const struct options *, sunder_error *) = {
-    choose_threads, take_options, assemble, check_early, open_data_and_model, prepare_first_step, make_run_folder,
+    choose_threads,      take_options,      assemble,           check_early,
+    open_data_and_model, trainer_plan_step, prepare_first_step, make_run_folder,
 };
 
-sunder_status trainer_create(struct comm *comm, const struct options *options, const struct console *console,
-                             struct trainer **out, sunder_error *err) {
+static sunder_status set_up(struct comm *comm, const struct options *options, const struct console *console,
+                            bool plans_only, struct trainer **out, sunder_error *err) {
     struct trainer *t = NEW(struct trainer, 1);
     sunder_status st = share_status(comm, t ? SUNDER_OK : error_memory(err), err);
     if (st == SUNDER_OK) {
         t->comm = t->model.comm = comm;
         t->console = *console;
+        t->plans_only = plans_only;
     }
     for (int i = 0; i < COUNT(stages) && st == SUNDER_OK; i++)
         st = trainer_settle(t, stages[i](t, options, err), err);
@@ -137,6 +149,19 @@ sunder_status trainer_create(struct comm *comm, const struct options *options, c
         *out = t;
     else
         trainer_free(t);
+    return st;
+}
+
+sunder_status trainer_create(struct comm *comm, const struct options *options, const struct console *console,
+                             struct trainer **out, sunder_error *err) {
+    return set_up(comm, options, console, false, out, err);
+}
+
+sunder_status trainer_plan(struct comm *comm, const struct options *options, const struct console *console,
+                           sunder_error *err) {
+    struct trainer *t = NULL;
+    const sunder_status st = set_up(comm, options, console, true, &t, err);
+    trainer_free(t);
     return st;
 }
 

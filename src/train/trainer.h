@@ -29,6 +29,8 @@ struct phase {
 struct trainer {
     struct comm *comm;
     int threads;
+    bool plans_only;
+    int ranks; /* the comm's, unless it only plans */
     struct console console;
     struct notices notices;
     struct pool pool;
@@ -60,6 +62,13 @@ sunder_status trainer_create(struct comm *comm, const struct options *options, c
                              struct trainer **out, sunder_error *err);
 sunder_status trainer_run(struct trainer *t, sunder_error *err);
 void trainer_free(struct trainer *t);
+
+/* Collective. Sets a trainer up only as far as its plan, and prints that. */
+sunder_status trainer_plan(struct comm *comm, const struct options *options, const struct console *console,
+                           sunder_error *err);
+
+/* Collective, and a stage of both: settles an automatic layout, and holds the plan against the memory limit. */
+sunder_status trainer_plan_step(struct trainer *t, const struct options *options, sunder_error *err);
 
 sunder_status trainer_result(const struct trainer *t, const char *mode, const char *metric, double *out,
                              sunder_error *err);

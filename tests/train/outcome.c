@@ -9,7 +9,7 @@ static int keep(void *user, sunder_stream stream, const char *text) {
     return text[strlen(text) - 1] != '\n';
 }
 
-struct outcome run_on(sunder_context *context, const char *text, const char *arguments) {
+static struct outcome carry_out(sunder_context *context, bool plan, const char *text, const char *arguments) {
     char *words[MAX_WORDS];
     int count = 0;
     for (char *word = strtok(scratch_format("%s", arguments), " "); word && count < MAX_WORDS; word = strtok(NULL, " "))
@@ -25,22 +25,35 @@ struct outcome run_on(sunder_context *context, const char *text, const char *arg
     if (st == SUNDER_OK)
         st = sunder_experiment_add_arguments(experiment, count, words, &outcome.err);
     if (st == SUNDER_OK)
-        st = sunder_trainer_create(experiment, &trainer, &outcome.err);
+        st = plan ? sunder_experiment_plan(experiment, &outcome.err)
+                  : sunder_trainer_create(experiment, &trainer, &outcome.err);
     sunder_experiment_free(experiment);
-    outcome.started = st == SUNDER_OK;
+    outcome.started = trainer != NULL;
     outcome.status = outcome.started ? sunder_trainer_run(trainer, &outcome.err) : st;
     sunder_trainer_free(trainer);
     sunder_context_set_writer(context, NULL, NULL);
     return outcome;
 }
 
-struct outcome attempt(const char *text, const char *arguments) {
+struct outcome run_on(sunder_context *context, const char *text, const char *arguments) {
+    return carry_out(context, false, text, arguments);
+}
+
+static struct outcome carry_out_alone(bool plan, const char *text, const char *arguments) {
     sunder_context *context = NULL;
     sunder_error err;
     assert_ok(sunder_context_create(&context, &err), &err);
-    const struct outcome outcome = run_on(context, text, scratch_format("--out=run %s", arguments));
+    const struct outcome outcome = carry_out(context, plan, text, scratch_format("--out=run %s", arguments));
     sunder_context_free(context);
     return outcome;
+}
+
+struct outcome attempt(const char *text, const char *arguments) {
+    return carry_out_alone(false, text, arguments);
+}
+
+struct outcome attempt_plan(const char *text, const char *arguments) {
+    return carry_out_alone(true, text, arguments);
 }
 
 struct outcome run(const char *text, const char *arguments) {

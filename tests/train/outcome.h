@@ -18,6 +18,7 @@ struct outcome run_on(sunder_context *context, const char *text, const char *arg
 
 /* The same on one rank. The run folder is "run" unless the arguments say otherwise. */
 struct outcome attempt(const char *text, const char *arguments);
+struct outcome attempt_plan(const char *text, const char *arguments); /* the plan is its log */
 
 /* An attempt that must succeed. */
 struct outcome run(const char *text, const char *arguments);

@@ -1,0 +1,100 @@
+/* The cost of a step, from the programs of a few ranks that stand for all. */
+#include "train/plan.h"
+
+#include <math.h>
+
+#include "compile/program.h"
+
+int plan_parts(const struct planner *p, struct plan_part *parts) {
+    const struct program_key first = model_step_key(p->model, p->training, p->mini_batch_size, 0);
+    const int64_t size = program_samples(&first), before_last = ceil_div(p->mini_batch_size, size) - 1;
+    parts[0] = (struct plan_part){model_step_key(p->model, p->training, p->mini_batch_size, before_last * size), 1};
+    parts[1] = (struct plan_part){first, (double)before_last};
+    return before_last ? 2 : 1;
+}
+
+sunder_status plan_graph(const struct planner *p, struct program_key key, struct graph **out, sunder_error *err) {
+    struct pool pool = {0};
+    struct program_outputs outputs;
+    *out = graph_create();
+    const sunder_status st =
+        *out ? model_graph(p->model, &p->model->arrangement, key, *out, &pool, &outputs, err) : error_memory(err);
+    pool_free(&pool);
+    return st;
+}
+
+/* Rank 0 has the largest block of every axis, and work in every layer. What it may lack is neighbours on both sides:
+ * this is the first rank that has them along as many spatial axes as any, or 0. */
+static int interior_rank(const struct model *model) {
+    int interior = 0, most_axes = 0;
+    for (int i = 0; i < model->network->n_layers; i++) {
+        const int *parts = model->arrangement.layouts[i].parts;
+        int rank = 0, axes = 0;
+        for (int role = ROLE_WIDTH, step = 1; role >= ROLE_DEPTH; step *= (int)max64(parts[role--], 1))
+            if (parts[role] > 2) {
+                rank += step;
+                axes++;
+            }
+        if (axes > most_axes) {
+            most_axes = axes;
+            interior = rank;
+        }
+    }
+    return interior;
+}
+
+/* A step's programs run in turn, and share their memory. */
+static sunder_status add_part(const struct planner *p, const struct graph *g, double runs, int rank, bool with_kernels,
+                              struct cost *step, sunder_error *err) {
+    const struct layout layout = layout_data_parallel(p->model->arrangement.ranks);
+    struct program program = {0};
+    struct cost part = {0};
+    sunder_status st = runtime_rehearse(p->model->runtime, g, &layout, rank, with_kernels, &program, err);
+    if (st == SUNDER_OK)
+        st = cost_of_program(&program, &p->machine, &part, NULL, err);
+    program_free(&program);
+    step->arena_bytes = fmax(step->arena_bytes, part.arena_bytes);
+    step->state_bytes = fmax(step->state_bytes, part.state_bytes);
+    step->feed_bytes = fmax(step->feed_bytes, part.feed_bytes * p->feed_copies);
+    step->mpi_bytes = fmax(step->mpi_bytes, part.mpi_bytes);
+    step->bytes_sent += runs * part.bytes_sent;
+    step->seconds += runs * part.seconds;
+    step->transfer_seconds += runs * part.transfer_seconds;
+    return st;
+}
+
+sunder_status plan_forecast(const struct planner *p, bool with_kernels, struct forecast *out, sunder_error *err) {
+    struct plan_part parts[PLAN_MAX_PARTS];
+    const int n_parts = plan_parts(p, parts), ranks[] = {0, interior_rank(p->model)}, n_ranks = ranks[1] ? 2 : 1;
+    struct cost cost[COUNT(ranks)] = {0};
+    int64_t effort = 0;
+    sunder_status st = SUNDER_OK;
+    for (int i = 0; i < n_parts && st == SUNDER_OK; i++) {
+        struct graph *g = NULL;
+        st = plan_graph(p, parts[i].key, &g, err);
+        for (int r = 0; r < n_ranks && st == SUNDER_OK; r++) {
+            st = add_part(p, g, parts[i].runs, ranks[r], with_kernels, &cost[r], err);
+            effort += graph_size(g);
+        }
+        graph_free(g);
+    }
+    const int slowest = cost[1].seconds > cost[0].seconds, largest = cost_peak_bytes(&cost[1]) > cost_peak_bytes(cost);
+    *out = (struct forecast){cost[largest], cost[slowest], fmax(cost[0].bytes_sent, cost[1].bytes_sent), ranks[slowest],
+                             effort};
+    return st;
+}
+
+sunder_status plan_check_memory(const struct planner *p, const struct forecast *forecast, sunder_error *err) {
+    const double mib = 1 << 20, peak = cost_peak_bytes(&forecast->largest), state = forecast->largest.state_bytes;
+    if (peak <= p->memory_limit)
+        return SUNDER_OK;
+    const struct model *model = p->model;
+    const bool batch_helps = state < p->memory_limit && p->mini_batch_size > 1 && model->micro_batch_size > 1;
+    return error_set(err, SUNDER_ERR_INPUT,
+                     "--memory_limit: on %d rank(s) the largest needs %.0f MiB, of which %.0f for weights and "
+                     "optimizer state, and the limit is %.0f MiB; try more ranks%s%s%s",
+                     model->arrangement.ranks, ceil(peak / mib), state / mib, p->memory_limit / mib,
+                     !model->automatic && model->arrangement.ranks > 1 ? ", or --parallel auto" : "",
+                     batch_helps ? ", or a smaller --micro_batch_size" : "",
+                     model->arrangement.precision == DTYPE_F64 ? ", or --precision fp32" : "");
+}

@@ -1,0 +1,185 @@
+/* What `sunder plan` prints: a table for people, or JSON. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "train/plan.h"
+
+enum { MAX_LAYOUTS = 6 }; /* in the summary */
+enum { NAME, WHOLE, SPLIT, PIECE, HALO, OUTPUT, WEIGHTS, SENT, TIME, KERNELS, COLUMNS };
+
+static const double mib = 1 << 20;
+
+struct report {
+    const struct planner *p;
+    const struct forecast *forecast;
+    const struct network *network;
+    const struct arrangement *arrangement;
+    struct plan_row *rows;
+    double flops;
+    const char *layout;
+    struct pool pool;
+};
+
+/* The distinct layouts, in the order of their first use. NULL if out of memory. */
+static const char *summarize_layouts(struct report *r) {
+    struct layout_text seen[MAX_LAYOUTS + 1];
+    const char *text = "";
+    for (int i = 0, count = 0; text && i < r->network->n_layers && count <= MAX_LAYOUTS; i++) {
+        seen[count] = layout_text(&r->arrangement->layouts[i]);
+        int first = 0;
+        while (strcmp(seen[first].s, seen[count].s) != 0)
+            first++;
+        if (first < count)
+            continue;
+        text = pool_format(&r->pool, "%s%s%s", text, count ? "; " : "", count < MAX_LAYOUTS ? seen[count].s : "...");
+        count++;
+    }
+    for (int i = 0; text && i < r->network->n_weights; i++)
+        if (r->arrangement->sharding[i] != SHARDING_NONE)
+            return pool_format(&r->pool, "%s; sharded", text);
+    return text;
+}
+
+/* ---- JSON. Jansson takes over what it is given even when it fails, and refuses NULL. ---- */
+
+static json_t *json_count(double count) {
+    return count < 0x1p63 ? json_integer(llround(count)) : json_real(count);
+}
+
+static json_t *json_append(json_t *array, json_t *item) {
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *json_integers(const int64_t *numbers, int count) {
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        array = json_append(array, json_integer(numbers[i]));
+    return array;
+}
+
+static json_t *json_layer(const struct report *r, int index) {
+    const struct network_layer *layer = &r->network->layers[index];
+    const struct plan_row *row = &r->rows[index];
+    json_t *kernels = json_array();
+    for (int i = 0; i < PLAN_MAX_KERNELS && row->kernels[i]; i++)
+        kernels = json_append(kernels, json_string(row->kernels[i]));
+    return json_pack(
+        "{ss ss so ss so so so so so so sf}", "name", layer->name, "type", layer->type, "shape",
+        json_integers(row->shape.dim, row->shape.rank), "split", layout_text(&r->arrangement->layouts[index]).s,
+        "piece", json_integers(row->piece.dim, row->piece.rank), "halo", json_integers(row->halo, row->halo_axes),
+        "kernels", kernels, "output_bytes", json_count(row->output_bytes), "weights_bytes",
+        json_count(row->weights_bytes), "bytes_sent", json_count(row->bytes_sent), "seconds", row->seconds);
+}
+
+static sunder_status print_json(const struct report *r, struct console *console, sunder_error *err) {
+    const struct cost *largest = &r->forecast->largest, *slowest = &r->forecast->slowest;
+    json_t *layers = json_array();
+    for (int i = 0; i < r->network->n_layers; i++)
+        layers = json_append(layers, json_layer(r, i));
+    json_t *memory =
+        json_pack("{so so so so}", "arena", json_count(largest->arena_bytes), "state", json_count(largest->state_bytes),
+                  "feeds", json_count(largest->feed_bytes), "mpi", json_count(largest->mpi_bytes));
+    json_t *plan = json_pack("{ss so so so sf sf si si sI ss so so}", "layout", r->layout, "peak_bytes",
+                             json_count(cost_peak_bytes(largest)), "flops", json_count(r->flops), "bytes_sent",
+                             json_count(r->forecast->bytes_sent), "step_seconds", slowest->seconds, "transfer_seconds",
+                             slowest->transfer_seconds, "ranks", r->arrangement->ranks, "threads",
+                             r->p->machine.threads, "mini_batch_size", (json_int_t)r->p->mini_batch_size, "machine",
+                             machine_text(&r->p->machine).s, "memory", memory, "layers", layers);
+    char *text = json_dumps(plan, JSON_REAL_PRECISION(6));
+    json_decref(plan);
+    if (!text)
+        return error_memory(err);
+    console_log(console, "%s\n", text);
+    free(text);
+    return SUNDER_OK;
+}
+
+/* ---- The table ---- */
+
+/* False if out of memory. */
+static bool fill_cells(struct report *r, int index, const char **cell) {
+    const struct plan_row *row = &r->rows[index];
+    struct shape halo = {row->halo_axes};
+    memcpy(halo.dim, row->halo, sizeof row->halo);
+    cell[NAME] = r->network->layers[index].name;
+    cell[WHOLE] = pool_format(&r->pool, "%s", shape_text(&row->shape).s);
+    cell[SPLIT] = pool_format(&r->pool, "%s", layout_text(&r->arrangement->layouts[index]).s);
+    cell[PIECE] = pool_format(&r->pool, "%s", shape_text(&row->piece).s);
+    cell[HALO] = pool_format(&r->pool, "%s", row->halo[0] || row->halo[1] || row->halo[2] ? shape_text(&halo).s : "-");
+    cell[OUTPUT] = pool_format(&r->pool, "%.2f", row->output_bytes / mib);
+    cell[WEIGHTS] = pool_format(&r->pool, "%.2f", row->weights_bytes / mib);
+    cell[SENT] = pool_format(&r->pool, "%.2f", row->bytes_sent / mib);
+    cell[TIME] = pool_format(&r->pool, "%.3f", 1e3 * row->seconds);
+    cell[KERNELS] = row->kernels[0] ? row->kernels[0] : "-";
+    for (int i = 1; cell[KERNELS] && i < PLAN_MAX_KERNELS && row->kernels[i]; i++)
+        cell[KERNELS] = pool_format(&r->pool, "%s %s", cell[KERNELS], row->kernels[i]);
+    bool filled = true;
+    for (int column = 0; column < COLUMNS; column++)
+        filled &= cell[column] != NULL;
+    return filled;
+}
+
+static void print_cells(struct console *console, const int *width, const char *const *cell) {
+    console_log(console, "%-*s  %-*s  %-*s  %-*s  %-*s  %*s  %*s  %*s  %*s  %s\n", width[NAME], cell[NAME],
+                width[WHOLE], cell[WHOLE], width[SPLIT], cell[SPLIT], width[PIECE], cell[PIECE], width[HALO],
+                cell[HALO], width[OUTPUT], cell[OUTPUT], width[WEIGHTS], cell[WEIGHTS], width[SENT], cell[SENT],
+                width[TIME], cell[TIME], cell[KERNELS]);
+}
+
+static sunder_status print_layers(struct report *r, struct console *console, sunder_error *err) {
+    static const char *const headings[COLUMNS] = {"Layer",      "Shape",       "Split",    "On rank 0",    "Halo",
+                                                  "Output MiB", "Weights MiB", "Sent MiB", "Predicted ms", "Kernels"};
+    const char *(*cells)[COLUMNS] = pool_alloc(&r->pool, (size_t)r->network->n_layers, sizeof *cells);
+    int width[COLUMNS];
+    for (int column = 0; column < COLUMNS; column++)
+        width[column] = (int)strlen(headings[column]);
+    for (int i = 0; i < r->network->n_layers; i++) {
+        if (!cells || !fill_cells(r, i, cells[i]))
+            return error_memory(err);
+        for (int column = 0; column < COLUMNS; column++)
+            width[column] = (int)max64(width[column], (int64_t)strlen(cells[i][column]));
+    }
+    print_cells(console, width, headings);
+    for (int i = 0; i < r->network->n_layers; i++)
+        print_cells(console, width, cells[i]);
+    return SUNDER_OK;
+}
+
+static void print_totals(const struct report *r, struct console *console) {
+    const struct cost *largest = &r->forecast->largest, *slowest = &r->forecast->slowest;
+    console_log(console, "\nA %s step of %" PRId64 " sample(s), on %d rank(s) of %d thread(s)\n",
+                r->p->training ? "training" : "testing", r->p->mini_batch_size, r->arrangement->ranks,
+                r->p->machine.threads);
+    console_log(console, "Layout:          %s\n", r->layout);
+    console_log(console, "Work:            %.4g GFLOP\n", 1e-9 * r->flops);
+    console_log(console,
+                "Peak memory:     %.1f MiB on the largest rank (arena %.1f, state %.1f, feeds %.1f, MPI %.1f)\n",
+                cost_peak_bytes(largest) / mib, largest->arena_bytes / mib, largest->state_bytes / mib,
+                largest->feed_bytes / mib, largest->mpi_bytes / mib);
+    console_log(console, "Sent:            %.1f MiB by the busiest rank\n", r->forecast->bytes_sent / mib);
+    console_log(console, "Predicted time:  %.4g s, of which %.3g s in communication\n", slowest->seconds,
+                slowest->transfer_seconds);
+    console_log(console, "Predicted with:  --machine %s\n", machine_text(&r->p->machine).s);
+}
+
+sunder_status plan_report(const struct planner *p, const struct forecast *forecast, bool json, struct console *console,
+                          sunder_error *err) {
+    struct report r = {p, forecast, p->model->network, &p->model->arrangement};
+    r.rows = POOL_NEW(&r.pool, struct plan_row, r.network->n_layers);
+    r.layout = summarize_layouts(&r);
+    sunder_status st =
+        r.rows && r.layout ? plan_rows(p, forecast->slowest_rank, r.rows, &r.flops, err) : error_memory(err);
+    if (st == SUNDER_OK)
+        st = json ? print_json(&r, console, err) : print_layers(&r, console, err);
+    if (st == SUNDER_OK && !json)
+        print_totals(&r, console);
+    pool_free(&r.pool);
+    return st;
+}

@@ -5,7 +5,7 @@ struct fused {
     struct lowering *l;
     const struct task *task;
     struct box loops;
-    int n_terms, n_in, n_out;
+    int n_terms, n_in;
     struct term term[EXPR_MAX_TERMS];
     int node_of[EXPR_MAX_TERMS]; /* the id of the node that each term computes */
     struct expr_result result[2 * EXPR_MAX_TERMS];
@@ -84,18 +84,19 @@ static void build(struct fused *f) {
     struct lowering *l = f->l;
     const struct fate *fate = l->tasks->fate;
     const struct node *stored[2 * EXPR_MAX_TERMS];
+    int n_out = 0;
     for (int id = f->task->first; id; id = fate[id].next) {
         const struct node *n = fate[id].node;
         const int term = term_of_node(f, n);
         if (fate[id].stored || fate[id].uses == 0) {
-            stored[f->n_out] = n;
-            f->result[f->n_out++] = (struct expr_result){term, node_combiner(n)};
+            stored[n_out] = n;
+            f->result[n_out++] = (struct expr_result){term, node_combiner(n)};
         }
     }
 
     const struct nesting nesting = choose_nesting(f);
     const bool idle = box_entries(&f->loops) == 0;
-    for (int i = 0; i < f->n_out; i++) {
+    for (int i = 0; i < n_out; i++) {
         const struct piece piece = destination(f, stored[i], &nesting);
         f->piece[f->n_in + i] = over_loops(f, &piece);
         if (idle)
@@ -105,8 +106,8 @@ static void build(struct fused *f) {
         return;
     const struct expr expr = {fate[f->task->first].node->type.dtype, f->n_terms,
                               lower_keep(l, f->term, (size_t)f->n_terms * sizeof *f->term),
-                              lower_keep(l, f->result, (size_t)f->n_out * sizeof *f->result)};
-    emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), f->n_in, f->n_out}, f->piece);
+                              lower_keep(l, f->result, (size_t)n_out * sizeof *f->result)};
+    emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), f->n_in, n_out}, f->piece);
 }
 
 void lower_fused(struct lowering *l, const struct task *task) {
@@ -114,6 +115,6 @@ void lower_fused(struct lowering *l, const struct task *task) {
     f.l = l;
     f.task = task;
     f.loops = loop_box(l->tasks->layout, l->tasks->fate[task->first].node, l->rank);
-    f.n_terms = f.n_in = f.n_out = 0;
+    f.n_terms = f.n_in = 0;
     build(&f);
 }

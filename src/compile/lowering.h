@@ -59,7 +59,7 @@ void emit_wait(struct lowering *l, struct range instructions);
 /* buckets.c */
 struct piece lower_result(struct lowering *l, const struct node *n, const struct nesting *nesting);
 void buckets_start_full(struct lowering *l);
-void buckets_complete(struct lowering *l, int bucket);
+void buckets_complete(struct lowering *l, int index);
 
 /* fetch.c: the box of an operand that this rank reads, complete and in the given order. */
 struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order);

@@ -41,7 +41,7 @@ TEST(blocks_tile_an_axis) {
                 assert_int_equal(r.lo, next);
                 assert_in_range(range_length(r), extent / parts, ceil_div(extent, parts));
                 for (; next < r.hi; next++)
-                    assert_int_equal(next * parts / extent, part);
+                    assert_in_range(next * parts, part * extent, (part + 1) * extent - 1);
             }
             assert_int_equal(next, extent);
         }

@@ -51,7 +51,8 @@ def convolution(
 def pooling(m: Model, x: str, mode: str, axes: int, size: int, stride: int, pad: int) -> str:
     function = getattr(F, f"{'max' if mode == 'max' else 'avg'}_pool{axes}d")
     extra = {} if mode == "max" else {"count_include_pad": mode == "average"}
-    text = f'pooling {{ pool_mode: "{mode}" num_dims: {axes} pool_dims_i: {size} pool_strides_i: {stride} pool_pads_i: {pad} }}'
+    window = f"pool_dims_i: {size} pool_strides_i: {stride} pool_pads_i: {pad}"
+    text = f'pooling {{ pool_mode: "{mode}" num_dims: {axes} {window} }}'
     return m.add(text, lambda x: function(x, size, stride, pad, **extra), x)
 
 

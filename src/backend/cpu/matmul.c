@@ -158,7 +158,7 @@ static bool map_axis(struct plan *p, const struct loops *l, int which, int tenso
     for (int64_t i = 0; offset && i < axis->extent; i++) {
         int64_t rest = i;
         for (int loop = l->count - 1; loop >= 0; loop--)
-            if (l->axis[loop] == which) {
+            if (l->axis[loop] == which && l->extent[loop] > 1) {
                 offset[i] += rest % l->extent[loop] * l->stride[tensor][loop];
                 rest /= l->extent[loop];
             }

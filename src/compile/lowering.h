@@ -76,7 +76,7 @@ void emit_wait(struct lowering *l, struct range instructions);
 /* buckets.c */
 struct piece lower_result(struct lowering *l, const struct node *n, const struct nesting *nesting);
 void buckets_start_full(struct lowering *l);
-void buckets_complete(struct lowering *l, int bucket);
+void buckets_complete(struct lowering *l, int index);
 
 /* halos.c. make_room holds a result in the middle of a larger buffer, or returns false if it needs or can have none. */
 void halos_solve(struct lowering *l);

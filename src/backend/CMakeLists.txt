@@ -11,6 +11,8 @@ function(sunder_simd name lanes)
     add_library(sunder_simd_${name} OBJECT cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c cpu/simd/tiles.c)
     target_compile_definitions(sunder_simd_${name} PRIVATE SIMD_NAME=${name} SIMD_LANES=${lanes})
     target_compile_options(sunder_simd_${name} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
+    # Clang warns of each `omp simd` loop that calls libm, and so stays scalar.
+    target_compile_options(sunder_simd_${name} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
     target_link_libraries(sunder_simd_${name} PRIVATE sunder_graph PkgConfig::SLEEF)
     target_sources(sunder_backend PRIVATE $<TARGET_OBJECTS:sunder_simd_${name}>)
 endfunction()

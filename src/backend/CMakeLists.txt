@@ -3,24 +3,28 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 sunder_module(backend
     SOURCES backend.c ref/entrywise.c ref/pool.c ref/products.c ref/ref.c
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/matmul.c cpu/patches.c
-            cpu/pool.c cpu/random.c cpu/simd.c cpu/threads.c
+            cpu/matmul_axes.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
     USES graph LIBRARIES OpenMP::OpenMP_C PkgConfig::SLEEF)
 
-# The inner loops, once for each instruction set.
-function(sunder_simd name lanes)
-    add_library(sunder_simd_${name} OBJECT cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c cpu/simd/tiles.c)
-    target_compile_definitions(sunder_simd_${name} PRIVATE SIMD_NAME=${name} SIMD_LANES=${lanes})
-    target_compile_options(sunder_simd_${name} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
-    # Clang warns of each `omp simd` loop that calls libm, and so stays scalar.
-    target_compile_options(sunder_simd_${name} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
-    target_link_libraries(sunder_simd_${name} PRIVATE sunder_graph PkgConfig::SLEEF)
-    target_sources(sunder_backend PRIVATE $<TARGET_OBJECTS:sunder_simd_${name}>)
+# The inner loops, once for each instruction set in fp32 and once in fp64.
+function(sunder_simd name bytes)
+    foreach(bits 32 64)
+        set(target sunder_simd_${name}_${bits})
+        add_library(${target} OBJECT cpu/simd/moves.c cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c
+                                     cpu/simd/tiles.c)
+        target_compile_definitions(${target} PRIVATE SIMD_NAME=${name} SIMD_BYTES=${bytes} REAL_BITS=${bits})
+        target_compile_options(${target} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
+        # Clang warns of each `omp simd` loop that calls libm, and so stays scalar.
+        target_compile_options(${target} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+        target_link_libraries(${target} PRIVATE sunder_graph PkgConfig::SLEEF)
+        target_sources(sunder_backend PRIVATE $<TARGET_OBJECTS:${target}>)
+    endforeach()
 endfunction()
 
-sunder_simd(portable 4)
+sunder_simd(portable 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    sunder_simd(avx2 8 -mavx2 -mfma -mtune=skylake)
-    sunder_simd(avx512 16 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mtune=skylake-avx512
+    sunder_simd(avx2 32 -mavx2 -mfma -mf16c -mtune=skylake)
+    sunder_simd(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mtune=skylake-avx512
                 -mprefer-vector-width=512)
 endif()
 
@@ -28,7 +32,7 @@ if(SUNDER_DNNL)
     # Not through oneDNN's own CMake package, which in Debian insists on OpenCL's development files.
     find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
     find_library(DNNL_LIBRARY dnnl REQUIRED)
-    target_sources(sunder_backend PRIVATE cpu/dnnl_compat.c cpu/dnnl_conv.c)
+    target_sources(sunder_backend PRIVATE cpu/dnnl_compat.c cpu/dnnl_products.c)
     target_include_directories(sunder_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
     target_link_libraries(sunder_backend PUBLIC ${DNNL_LIBRARY})
 endif()

@@ -15,7 +15,7 @@ static const double search_range = 1e3; /* a figure is sought within this factor
 
 sunder_status runtime_default_machine(int threads, struct machine *out, sunder_error *err) {
     const struct simd *simd;
-    const sunder_status st = simd_choose(&simd, err);
+    const sunder_status st = simd_choose(DTYPE_F32, &simd, err);
     if (st == SUNDER_OK)
         *out = machine_default(threads, (int)simd->products->lanes);
     return st;

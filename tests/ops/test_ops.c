@@ -44,7 +44,7 @@ static void check_backends(const struct op_case *c) {
         const struct simd *simd;
         sunder_error err;
         setenv("SUNDER_SIMD", sets[i], 1);
-        if (simd_choose(&simd, &err) != SUNDER_OK)
+        if (simd_choose(DTYPE_F32, &simd, &err) != SUNDER_OK)
             continue;
         compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32}, sets[i], 2);
         compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32, true}, sets[i], 3);

@@ -3,15 +3,15 @@
  * the taps, so no product with an inserted zero is ever formed. */
 #include "backend/cpu/patches.h"
 
-enum { BLOCK_DEPTH = 576, BLOCK_FLOATS = 1 << 15 }; /* of the weights: their share of L2 beside the strips */
+enum { BLOCK_DEPTH = 576, BLOCK_BYTES = 128 << 10 }; /* of the weights: their share of L2 beside the strips */
 
 struct plan {
     const struct simd_products *simd;
     LIST(struct patches) phases;
-    int64_t groups, filters;              /* the result's channels in one group */
-    int64_t filter_stride, group_stride;  /* in the weights */
-    int unit_parts, filter_parts;         /* the grid of threads */
-    int64_t packed_floats, thread_floats; /* the workspace: the packed weights, then each thread's strips */
+    int64_t groups, filters;             /* the result's channels in one group */
+    int64_t filter_stride, group_stride; /* in the weights */
+    int unit_parts, filter_parts;        /* the grid of threads */
+    int64_t packed_bytes, thread_bytes;  /* the workspace: the packed weights, then each thread's strips */
     struct pool tables;
 };
 
@@ -19,8 +19,8 @@ struct plan {
 struct pass {
     const struct plan *plan;
     const struct patches *patches;
-    const float *in, *w;
-    float *out, *workspace;
+    const char *in, *w;
+    char *out, *workspace;
 };
 
 static struct range share_of_filters(const struct plan *p, int parts, int part) {
@@ -35,7 +35,7 @@ static void pack_weights(const void *context, int thread) {
     const int64_t length = pass->patches->length;
     const struct range filters = share_of_filters(p, p->unit_parts * p->filter_parts, thread);
     if (range_length(filters) > 0)
-        p->simd->pack(pass->workspace + filters.lo * length, pass->w,
+        p->simd->pack(pass->workspace + filters.lo * length * p->simd->size, pass->w,
                       (struct axis_map){0, pass->patches->weight_offset}, (struct range){0, length},
                       (struct axis_map){p->filter_stride}, filters, p->simd->panel, p->simd->lanes);
 }
@@ -50,16 +50,16 @@ static bool is_pointwise(const struct patches *t) {
 }
 
 /* All of a block's outputs, for the columns and the depth that `product` is set to. */
-static void multiply_block(const struct pass *pass, struct patch_block block, const float *strips, float *out,
+static void multiply_block(const struct pass *pass, struct patch_block block, const char *strips, char *out,
                            struct product *product) {
     const struct patches *t = pass->patches;
-    const int64_t out_pitch = t->axis[WIDTH].out_step * t->out.stride[WIDTH];
+    const int64_t pitch = t->pitch * t->size, out_pitch = t->axis[WIDTH].out_step * t->out.stride[WIDTH] * t->size;
     int row = 0;
     for (int64_t unit = 0; unit < block.units; unit++) {
-        const float *patch = strips + unit * t->strip + product->b_first;
-        float *line = out + patches_out_offset(t, block.first + unit);
+        const char *patch = strips + (unit * t->strip + product->b_first) * t->size;
+        char *line = out + patches_out_offset(t, block.first + unit) * t->size;
         for (int64_t o = 0; o < block.width; o++) {
-            product->a[row] = patch + o * t->pitch;
+            product->a[row] = patch + o * pitch;
             product->c[row] = line + o * out_pitch;
             product->rows = ++row;
             if (row < PRODUCT_ROWS && (unit + 1 < block.units || o + 1 < block.width))
@@ -81,8 +81,8 @@ static void convolve(const void *context, int thread) {
     const struct range units = range_block(t->units, p->unit_parts, thread / p->filter_parts);
     const struct range filters = share_of_filters(p, p->filter_parts, thread % p->filter_parts);
     const int64_t depth_blocks = max64(1, ceil_div(t->length, BLOCK_DEPTH)); /* with no taps, one writes the zeros */
-    const int64_t block_cols = round_up(BLOCK_FLOATS / (t->length / depth_blocks + 1), p->simd->panel);
-    float *own = pass->workspace + p->packed_floats + thread * p->thread_floats;
+    const int64_t block_cols = round_up(BLOCK_BYTES / t->size / (t->length / depth_blocks + 1), p->simd->panel);
+    char *own = pass->workspace + p->packed_bytes + thread * p->thread_bytes;
     const bool pointwise = is_pointwise(t);
     struct product product = {.a_step = 1, .runs = 1, .b_depth = t->length};
     for (int64_t first = units.lo; first < units.hi;) {
@@ -92,12 +92,13 @@ static void convolve(const void *context, int thread) {
         for (int64_t j = filters.lo; j < filters.hi; j += block_cols)
             for (int64_t k = 0; k < depth_blocks; k++) {
                 const struct range depth = range_block(t->length, depth_blocks, k);
-                product.b = pass->workspace + j * t->length;
+                product.b = pass->workspace + j * t->length * t->size;
                 product.b_first = depth.lo;
                 product.depth = range_length(depth);
                 product.cols = min64(block_cols, filters.hi - j);
                 product.accumulate = k > 0;
-                multiply_block(pass, block, pointwise ? pass->in + first * t->strip : own, pass->out + j, &product);
+                multiply_block(pass, block, pointwise ? pass->in + first * t->strip * t->size : own,
+                               pass->out + j * t->size, &product);
             }
         first += block.units;
     }
@@ -110,9 +111,9 @@ static sunder_status run(const struct kernel *kernel, void *const *data, void *w
         for (int64_t group = 0; group < p->groups; group++) {
             const struct pass pass = {p,
                                       t,
-                                      (const float *)data[0] + group * t->channels,
-                                      (const float *)data[1] + group * p->group_stride,
-                                      (float *)data[2] + group * p->filters,
+                                      (const char *)data[0] + group * t->channels * t->size,
+                                      (const char *)data[1] + group * p->group_stride * t->size,
+                                      (char *)data[2] + group * p->filters * t->size,
                                       workspace};
             cpu_parallel(p->unit_parts * p->filter_parts, pack_weights, &pass);
             cpu_parallel(p->unit_parts * p->filter_parts, convolve, &pass);
@@ -150,6 +151,7 @@ static bool list_phases(struct plan *p, const struct call *call) {
     }
     t = (struct patches){volume_of(&call->view[0]), volume_of(&call->view[2])};
     t.channels = t.in.channels / p->groups;
+    t.size = p->simd->size;
     struct sliding s[SPATIAL_MAX];
     struct box firsts = {.rank = SPATIAL_MAX};
     for (int a = 0; a < SPATIAL_MAX; a++) {
@@ -195,8 +197,9 @@ sunder_status cpu_prepare_direct_conv(struct kernel *kernel, const struct simd *
     for (struct patches *t = p->phases.at; t < p->phases.at + p->phases.count; t++) {
         if (!patches_plan(t, params, w->stride[forward ? 1 : 0], false, &p->tables))
             return error_memory(err);
-        p->packed_floats = max64(p->packed_floats, round_up(t->length * round_up(p->filters, p->simd->lanes), 16));
-        p->thread_floats = max64(p->thread_floats, round_up(t->block_units * t->strip, 16));
+        p->packed_bytes =
+            max64(p->packed_bytes, round_up(t->length * round_up(p->filters, p->simd->lanes) * t->size, MEM_ALIGNMENT));
+        p->thread_bytes = max64(p->thread_bytes, round_up(t->block_units * t->strip * t->size, MEM_ALIGNMENT));
     }
 
     /* Threads share out the lines, and the filters too once a thread would have too few lines to be worth its weights.
@@ -210,7 +213,7 @@ sunder_status cpu_prepare_direct_conv(struct kernel *kernel, const struct simd *
             p->filter_parts = parts;
     p->unit_parts = threads / p->filter_parts;
     kernel->name = forward ? "cpu:conv" : "cpu:conv_grad_input";
-    kernel->workspace = (p->packed_floats + threads * p->thread_floats) * (int64_t)sizeof(float);
+    kernel->workspace = p->packed_bytes + threads * p->thread_bytes;
     kernel->run = run;
     return SUNDER_OK;
 }

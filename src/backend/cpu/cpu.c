@@ -5,62 +5,95 @@
 
 #include "base/memory.h"
 
-static sunder_status prepare_direct(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
-    const bool weights = kernel->call->op == &op_conv_grad_weights;
-    return (weights ? cpu_prepare_direct_grad_weights : cpu_prepare_direct_conv)(kernel, simd, err);
+enum dtype cpu_call_dtype(const struct call *call) {
+    return !call->op ? ((const struct expr *)call->params)->dtype
+                     : call->view[call->op == &op_random ? call->n_in : 0].dtype;
 }
-
-/* oneDNN is tuned for AVX-512, and has kernels for groups and for a few channels. Otherwise ours measured faster. */
-static bool suits_onednn(const struct conv_params *p, const struct simd *simd) {
-    return simd->products->lanes == 16 || p->conv.groups > 1 || min64(p->w.dim[0], p->w.dim[1]) < 8;
-}
-
-/* Our kernels also take any geometry that oneDNN declines. SUNDER_CONV overrides the rule. */
-static sunder_status prepare_conv(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
-    const char *wanted = getenv("SUNDER_CONV");
-    bool onednn = suits_onednn(kernel->call->params, simd);
-    if (wanted && *wanted) {
-        onednn = SUNDER_HAVE_DNNL && strcmp(wanted, "onednn") == 0;
-        if (!onednn && strcmp(wanted, "direct") != 0)
-            return error_set(err, SUNDER_ERR_INPUT, "SUNDER_CONV=%s: this build has direct%s", wanted,
-                             SUNDER_HAVE_DNNL ? " and onednn" : "");
-    }
-#if SUNDER_HAVE_DNNL
-    const sunder_status st = onednn ? cpu_prepare_dnnl_conv(kernel, simd, err) : SUNDER_OK;
-    if (st != SUNDER_OK || kernel->run)
-        return st;
-#endif
-    return prepare_direct(kernel, simd, err);
-}
-
-/* What is not here, or not fp32, goes to the reference kernels. */
-static const struct {
-    const struct op_def *op;
-    cpu_prepare *prepare;
-} kernels[] = {
-    {NULL, cpu_prepare_expr},
-    {&op_random, cpu_prepare_random},
-    {&op_matmul, cpu_prepare_matmul},
-    {&op_pool, cpu_prepare_pool},
-    {&op_pool_grad, cpu_prepare_pool},
-    {&op_conv, prepare_conv},
-    {&op_conv_grad_input, prepare_conv},
-    {&op_conv_grad_weights, prepare_conv},
-};
 
 void *cpu_new_plan(struct kernel *kernel, size_t bytes) {
     kernel->release = mem_free;
     return kernel->plan = mem_alloc(1, bytes);
 }
 
+void cpu_decline(struct kernel *kernel) {
+    if (kernel->release)
+        kernel->release(kernel->plan);
+    *kernel = (struct kernel){.call = kernel->call};
+}
+
+#if SUNDER_HAVE_DNNL
+/* oneDNN has the only kernels for the processor's bf16 products. Its fp32 convolutions are tuned for AVX-512, and it
+ * has ones for groups and for a few channels. Otherwise ours measured faster. */
+static bool suits_onednn(const struct call *call, const struct simd *simd) {
+    const bool avx512 = simd->products->lanes == 16;
+    if (cpu_call_dtype(call) == DTYPE_BF16)
+        return avx512 && cpu_dnnl_has_bf16();
+    if (call->op == &op_matmul)
+        return false;
+    const struct conv_params *p = call->params;
+    return avx512 || p->conv.groups > 1 || min64(p->w.dim[0], p->w.dim[1]) < 8;
+}
+#endif
+
+/* SUNDER_CONV and SUNDER_MATMUL override the rule. */
+static sunder_status offer_to_onednn(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
+    const bool matmul = kernel->call->op == &op_matmul;
+    const char *variable = matmul ? "SUNDER_MATMUL" : "SUNDER_CONV", *wanted = getenv(variable);
+    const bool given = wanted && *wanted, forced = SUNDER_HAVE_DNNL && given && strcmp(wanted, "onednn") == 0;
+    if (given && !forced && strcmp(wanted, "direct") != 0)
+        return error_set(err, SUNDER_ERR_INPUT, "%s=%s: this build has direct%s", variable, wanted,
+                         SUNDER_HAVE_DNNL ? " and onednn" : "");
+#if SUNDER_HAVE_DNNL
+    const enum dtype dtype = cpu_call_dtype(kernel->call);
+    if ((dtype == DTYPE_F32 || dtype == DTYPE_BF16) && (given ? forced : suits_onednn(kernel->call, simd)))
+        return (matmul ? cpu_prepare_dnnl_matmul : cpu_prepare_dnnl_conv)(kernel, simd, err);
+#else
+    (void)simd;
+#endif
+    return SUNDER_OK;
+}
+
+/* What is not here, or works on integers, goes to the reference kernels. */
+static const struct row {
+    const struct op_def *op;
+    cpu_prepare *prepare;
+    bool onednn; /* may take it first */
+} rows[] = {
+    {NULL, cpu_prepare_expr},
+    {&op_random, cpu_prepare_random},
+    {&op_pool, cpu_prepare_pool},
+    {&op_pool_grad, cpu_prepare_pool},
+    {&op_matmul, cpu_prepare_matmul, true},
+    {&op_conv, cpu_prepare_direct_conv, true},
+    {&op_conv_grad_input, cpu_prepare_direct_conv, true},
+    {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true},
+};
+
+static const struct row *row_of(const struct call *call) {
+    for (const struct row *row = rows; row < rows + COUNT(rows); row++)
+        if (row->op == call->op && cpu_call_dtype(call) != DTYPE_I32)
+            return row;
+    return NULL;
+}
+
+static sunder_status prepare_with(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
+    const struct row *row = row_of(kernel->call);
+    const sunder_status st = row->onednn ? offer_to_onednn(kernel, simd, err) : SUNDER_OK;
+    if (st != SUNDER_OK || kernel->run)
+        return st;
+    return cpu_call_dtype(kernel->call) == simd->dtype ? row->prepare(kernel, simd, err)
+                                                       : cpu_prepare_staged(kernel, prepare_with, simd, err);
+}
+
 static sunder_status prepare(struct kernel *kernel, sunder_error *err) {
     const struct call *call = kernel->call;
+    if (!row_of(call))
+        return backend_ref.prepare(kernel, err);
+    /* Random numbers are drawn in fp32 whatever their dtype. */
+    const enum dtype dtype = call->op == &op_random ? DTYPE_F32 : dtype_arithmetic(cpu_call_dtype(call));
     const struct simd *simd;
-    sunder_status st = simd_choose(&simd, err);
-    for (int i = 0; i < COUNT(kernels) && st == SUNDER_OK && !kernel->run; i++)
-        if (kernels[i].op == call->op && call->view[call->n_in].dtype == DTYPE_F32)
-            st = kernels[i].prepare(kernel, simd, err);
-    return st != SUNDER_OK || kernel->run ? st : backend_ref.prepare(kernel, err);
+    const sunder_status st = simd_choose(dtype, &simd, err);
+    return st == SUNDER_OK ? prepare_with(kernel, simd, err) : st;
 }
 
 static enum order order(const struct node *n, int operand) {

@@ -1,5 +1,5 @@
-/* The CPU backend: fp32 kernels on OpenMP threads, over vector code that is chosen at run time. How work is cut depends
- * only on shapes and the number of threads, so a run repeats bit for bit. */
+/* The CPU backend: fp32 and fp64 kernels on OpenMP threads, over vector code that is chosen at run time. How work is
+ * cut depends only on shapes and the number of threads, so a run repeats bit for bit. */
 #ifndef SUNDER_BACKEND_CPU_CPU_H
 #define SUNDER_BACKEND_CPU_CPU_H
 
@@ -10,7 +10,21 @@
 typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd, sunder_error *err);
 
 cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool;
-cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights;
+cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights;
+
+/* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
+cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;
+bool cpu_dnnl_has_bf16(void); /* whether it would use the processor's own bf16 products */
+
+/* Runs an op's fp32 kernel, which `prepare` must not decline, on converted copies of the views of the call's dtype. */
+sunder_status cpu_prepare_staged(struct kernel *kernel, cpu_prepare *prepare, const struct simd *simd,
+                                 sunder_error *err);
+
+/* The dtype of an expression's arithmetic, of random numbers, or of an op's operands. */
+enum dtype cpu_call_dtype(const struct call *call);
+
+/* Releases what a kernel has, and leaves it with only its call. */
+void cpu_decline(struct kernel *kernel);
 
 /* Gives the kernel a zeroed plan that mem_free releases. NULL if out of memory. */
 void *cpu_new_plan(struct kernel *kernel, size_t bytes);

@@ -10,7 +10,8 @@
 struct expr_operand {
     int64_t outer[SHAPE_MAX_RANK];
     struct strides tile;
-    bool dense;     /* fp32, and each tile of it is contiguous, so it is used where it lies */
+    int64_t size;   /* of an entry */
+    bool dense;     /* of the tiles' dtype, and each tile of it is contiguous, so it is used where it lies */
     int last_read;  /* of an input: the last term that reads its memory, or n_terms if a result does */
     int64_t span;   /* of a reduction: its entries */
     int64_t totals; /* and where its doubles start among a thread's */
@@ -26,14 +27,14 @@ struct expr_step {
 
 struct expr_plan {
     const struct call *call;
-    const struct simd_tiles *simd;
+    const struct simd *simd;
     struct shape outer;
     struct tile whole, tile;
     int64_t bands, tiles_per_band; /* a band is the tiles that share their rows */
     bool by_bands;                 /* threads get whole bands */
     bool reduces;
     int threads;
-    int64_t slot_floats, totals_offset, thread_bytes; /* a thread's workspace: its slots, then its totals */
+    int64_t slot_bytes, totals_offset, thread_bytes; /* a thread's workspace: its slots, then its totals */
     struct expr_step *step;
     struct expr_operand operand[];
 };

@@ -4,7 +4,6 @@
 
 enum {
     TILES_BYTES = 32 << 10, /* the smallest L1 */
-    TILE_MAX = 512,
     TILE_MIN = 256,
     TRANSPOSED_COLS = 32
 };
@@ -118,25 +117,27 @@ static int assign_slots(struct expr_plan *p) {
                 last_use[term->arg[i]] = -1;
             }
         const bool reuse = term->kind == TERM_APPLY && n_spare > 0;
-        p->step[t] = (struct expr_step){term->kind == TERM_APPLY ? p->simd->scalar(term->scalar) : NULL,
+        p->step[t] = (struct expr_step){term->kind == TERM_APPLY ? p->simd->tiles->scalar(term->scalar) : NULL,
                                         reuse ? spare[--n_spare] : n_slots++, -1, -1};
     }
     return n_slots;
 }
 
 static void shape_tiles(struct expr_plan *p, int n_slots, bool transposed) {
-    int64_t floats = TILE_MAX;
-    while (floats > TILE_MIN && floats * n_slots * (int64_t)sizeof(float) > TILES_BYTES)
-        floats /= 2;
-    p->tile.cols = min64(p->whole.cols, transposed ? TRANSPOSED_COLS : floats);
-    p->tile.rows = min64(p->whole.rows, floats / p->tile.cols);
+    const int64_t size = dtype_size(p->simd->dtype);
+    int64_t entries = TILE_MAX;
+    while (entries > TILE_MIN && entries * n_slots * size > TILES_BYTES)
+        entries /= 2;
+    p->tile.cols = min64(p->whole.cols, transposed ? TRANSPOSED_COLS : entries);
+    p->tile.rows = min64(p->whole.rows, entries / p->tile.cols);
     p->tiles_per_band = ceil_div(p->whole.cols, p->tile.cols);
     p->bands = shape_entries(&p->outer) * ceil_div(p->whole.rows, p->tile.rows);
-    p->slot_floats = round_up(p->tile.rows * p->tile.cols, MEM_ALIGNMENT / sizeof(float));
-    p->totals_offset = n_slots * p->slot_floats * (int64_t)sizeof(float);
+    p->slot_bytes = round_up(p->tile.rows * p->tile.cols * size, MEM_ALIGNMENT);
+    p->totals_offset = n_slots * p->slot_bytes;
     for (int i = 0; i < n_views(p->call); i++) {
         struct expr_operand *o = &p->operand[i];
-        o->dense = p->call->view[i].dtype == DTYPE_F32 && (o->tile.col == 1 || p->whole.cols == 1) &&
+        o->size = dtype_size(p->call->view[i].dtype);
+        o->dense = p->call->view[i].dtype == p->simd->dtype && (o->tile.col == 1 || p->whole.cols == 1) &&
                    (p->tile.rows == 1 || (o->tile.row == p->whole.cols && p->tiles_per_band == 1));
     }
 }
@@ -195,7 +196,7 @@ sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, s
     if (!p)
         return error_memory(err);
     p->call = call;
-    p->simd = simd->tiles;
+    p->simd = simd;
     p->step = (struct expr_step *)&p->operand[n_views(call)];
 
     struct nest nest = merge_loops(call);

@@ -18,36 +18,34 @@ struct walker {
     struct tile tile;
     int64_t offset[2 * EXPR_MAX_TERMS]; /* of the present tile in each view */
     struct fetched fetched[EXPR_MAX_TERMS];
-    const float *value[EXPR_MAX_TERMS];
+    const void *value[EXPR_MAX_TERMS];
     int output[EXPR_MAX_TERMS]; /* as in the plan, unless that would overwrite an input too soon */
 };
 
-static float *slot_of(const struct walker *w, int term) {
-    return (float *)w->own + w->plan->step[term].slot * w->plan->slot_floats;
+static void *slot_of(const struct walker *w, int term) {
+    return w->own + w->plan->step[term].slot * w->plan->slot_bytes;
+}
+
+/* The first entry of the present tile in a view. */
+static char *tile_in(const struct walker *w, int view) {
+    return (char *)w->data[view] + w->offset[view] * w->plan->operand[view].size;
 }
 
 static double *totals_of(const struct expr_plan *p, char *workspace, const struct expr_operand *o, int thread) {
     return (double *)(workspace + (o->shared ? 0 : thread * p->thread_bytes) + p->totals_offset) + o->totals;
 }
 
-static const float *load(struct walker *w, int term, int input) {
+static const void *load(struct walker *w, int term, int input) {
     const struct expr_operand *o = &w->plan->operand[input];
-    const enum dtype dtype = w->plan->call->view[input].dtype;
     const int64_t offset = w->offset[input];
     if (o->dense)
-        return (const float *)w->data[input] + offset;
-    float *slot = slot_of(w, term);
+        return tile_in(w, input);
+    void *slot = slot_of(w, term);
     struct fetched *last = &w->fetched[input];
     if (last->offset == offset && last->tile.cols == w->tile.cols && last->tile.rows >= w->tile.rows)
         return slot;
     *last = (struct fetched){offset, w->tile};
-    if (dtype == DTYPE_F32)
-        w->plan->simd->gather(w->tile, slot, (const float *)w->data[input] + offset, o->tile);
-    else
-        for (int64_t r = 0; r < w->tile.rows; r++)
-            for (int64_t c = 0; c < w->tile.cols; c++)
-                slot[r * w->tile.cols + c] =
-                    (float)dtype_load(dtype, w->data[input], offset + r * o->tile.row + c * o->tile.col);
+    w->plan->simd->moves->gather(w->tile, slot, tile_in(w, input), w->plan->call->view[input].dtype, o->tile);
     return slot;
 }
 
@@ -59,11 +57,11 @@ static void compute_tile(struct walker *w) {
             w->value[t] = load(w, t, term->arg[0]);
         } else if (term->kind == TERM_APPLY) {
             const int output = w->output[t];
-            float *y = output < 0 ? slot_of(w, t) : (float *)w->data[output] + w->offset[output];
+            void *y = output < 0 ? slot_of(w, t) : tile_in(w, output);
             const int ahead = w->plan->step[t].ahead;
             w->plan->step[t].loop(count, y, w->value[term->arg[0]], w->value[term->arg[1]], w->value[term->arg[2]],
                                   ahead < 0 ? (uintptr_t)y
-                                            : (uintptr_t)((float *)w->data[ahead] + w->offset[ahead] + count));
+                                            : (uintptr_t)(tile_in(w, ahead) + count * w->plan->operand[ahead].size));
             w->value[t] = y;
         }
     }
@@ -74,7 +72,8 @@ static void keep_bare_inputs(struct walker *w) {
     for (int i = 0; i < w->plan->call->n_out; i++) {
         const int t = w->expr->result[i].term;
         if (w->expr->term[t].kind == TERM_LOAD && w->value[t] != slot_of(w, t)) {
-            w->plan->simd->gather(w->tile, slot_of(w, t), w->value[t], (struct strides){w->tile.cols, 1});
+            w->plan->simd->moves->gather(w->tile, slot_of(w, t), w->value[t], w->plan->simd->dtype,
+                                         (struct strides){w->tile.cols, 1});
             w->value[t] = slot_of(w, t);
         }
     }
@@ -89,12 +88,19 @@ static void finish_tile(struct walker *w, int thread, bool stores_several) {
         const struct expr_operand *o = &p->operand[output];
         const struct expr_result *result = &w->expr->result[i];
         if (result->combine != COMBINE_NONE)
-            p->simd->reduce(w->tile, w->value[result->term], totals_of(p, w->workspace, o, thread) + w->offset[output],
-                            o->tile, result->combine);
+            p->simd->tiles->reduce(w->tile, w->value[result->term],
+                                   totals_of(p, w->workspace, o, thread) + w->offset[output], o->tile, result->combine);
         else if (w->output[result->term] != output)
-            p->simd->scatter(o->dense ? (struct tile){1, w->tile.rows * w->tile.cols} : w->tile, w->value[result->term],
-                             (float *)w->data[output] + w->offset[output], o->dense ? (struct strides){0, 1} : o->tile);
+            p->simd->moves->scatter(w->tile, w->value[result->term], tile_in(w, output), p->call->view[output].dtype,
+                                    o->tile);
     }
+}
+
+static void fill_slot(const struct walker *w, int term, double number) {
+    const struct simd *simd = w->plan->simd;
+    const float single = (float)number;
+    const void *entry = simd->dtype == DTYPE_F32 ? (const void *)&single : &number;
+    simd->moves->gather(w->plan->tile, slot_of(w, term), entry, simd->dtype, (struct strides){0, 0});
 }
 
 static void begin(struct walker *w) {
@@ -102,10 +108,9 @@ static void begin(struct walker *w) {
     for (int i = 0; i < p->call->n_in; i++)
         w->fetched[i].offset = -1;
     for (int t = 0; t < w->expr->n_terms; t++) {
-        const float number = (float)w->expr->term[t].number;
         w->value[t] = slot_of(w, t);
         if (w->expr->term[t].kind == TERM_NUMBER)
-            p->simd->gather((struct tile){1, p->slot_floats}, slot_of(w, t), &number, (struct strides){0, 0});
+            fill_slot(w, t, w->expr->term[t].number);
         w->output[t] = p->step[t].output;
         for (int i = 0; i < p->call->n_in && w->output[t] >= 0; i++)
             if (w->data[i] == w->data[w->output[t]] && p->operand[i].last_read > t)
@@ -161,6 +166,15 @@ static void walk(const void *context, int thread) {
     }
 }
 
+static void store_totals(void *to, enum dtype dtype, const double *totals, int64_t count) {
+    if (dtype == DTYPE_F32) /* so that the common case is a vector loop */
+        for (int64_t j = 0; j < count; j++)
+            ((float *)to)[j] = (float)totals[j];
+    else
+        for (int64_t j = 0; j < count; j++)
+            dtype_store(dtype, to, j, totals[j]);
+}
+
 /* Before the walk the totals get their starting values. After it the threads' are combined, in order, and stored. */
 static void tend_totals(const struct cpu_job *job, bool after) {
     const struct expr_plan *p = job->plan;
@@ -182,8 +196,8 @@ static void tend_totals(const struct cpu_job *job, bool after) {
                     first[j] = scalar_table[combiner == COMBINE_MAX ? SCALAR_max : SCALAR_min].evaluate(first[j],
                                                                                                         totals[j], 0);
         }
-        for (int64_t j = 0; after && j < o->span; j++)
-            ((float *)job->data[p->call->n_in + i])[j] = (float)first[j];
+        if (after)
+            store_totals(job->data[p->call->n_in + i], p->call->view[p->call->n_in + i].dtype, first, o->span);
     }
 }
 

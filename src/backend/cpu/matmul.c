@@ -1,37 +1,28 @@
-/* c[batch, i, j] = the sum over k of a[batch, i, k] * b[batch, k, j]. Each of the four may stand for several loops with
- * any strides, since packing gathers the operands anyway: flattening or transposing an operand costs no pass of its
- * own. A thread packs a block of b into L2 and streams rows of a past it; threads share nothing and never wait. */
-#include "backend/cpu/cpu.h"
-#include "base/memory.h"
-
-enum { A, B, C, TENSORS };
-enum { BATCH, ROWS, COLS, DEPTH, AXES };
+/* Matmul on operands with any strides, since packing gathers them anyway: flattening or transposing an operand costs no
+ * pass of its own. A thread packs a block of b into L2 and streams rows of a past it; threads share nothing and never
+ * wait. */
+#include "backend/cpu/matmul_axes.h"
 
 enum {
     BLOCK_DEPTH = 256,            /* PRODUCT_ROWS rows of this length stay in L1 */
-    BLOCK_FLOATS = 1 << 16,       /* half of the smallest L2 */
+    BLOCK_BYTES = 256 << 10,      /* half of the smallest L2 */
     BLOCK_ROWS = 8 * PRODUCT_ROWS /* packed at once if a is transposed: three whole cache lines */
-};
-
-struct axis {
-    int64_t extent;
-    struct axis_map in[TENSORS];
 };
 
 struct plan {
     const struct simd_products *simd;
     int a_operand; /* which of the call's operands is a */
-    struct axis axis[AXES];
+    struct matmul_axis axis[AXES];
     int64_t block_depth, block_cols;
     int parts[DEPTH]; /* the grid of threads */
-    int64_t thread_floats;
+    int64_t thread_bytes;
     struct pool tables;
 };
 
 /* One thread's share of one batch entry. */
 struct share {
-    const float *a, *b;
-    float *c, *packed_a, *packed_b;
+    const char *a, *b;
+    char *c, *packed_a, *packed_b;
     struct range rows;
 };
 
@@ -40,8 +31,9 @@ static bool is_contiguous(struct axis_map map) {
 }
 
 static void multiply_block(const struct plan *p, const struct share *s, struct range depth, struct range cols) {
-    const struct axis *rows = &p->axis[ROWS];
+    const struct matmul_axis *rows = &p->axis[ROWS];
     const struct axis_map a_depth = p->axis[DEPTH].in[A];
+    const int64_t size = p->simd->size;
     const bool in_place = is_contiguous(a_depth);
     struct product product = {.a_step = in_place ? 1 : PRODUCT_ROWS,
                               .depth = range_length(depth),
@@ -59,9 +51,9 @@ static void multiply_block(const struct plan *p, const struct share *s, struct r
             product.rows = min64(PRODUCT_ROWS, end - first);
             for (int r = 0; r < PRODUCT_ROWS; r++) {
                 const int64_t i = min64(first + r, end - 1);
-                product.a[r] = in_place ? s->a + axis_offset(rows->in[A], i) + depth.lo
-                                        : s->packed_a + (first - block) * product.depth + r;
-                product.c[r] = s->c + axis_offset(rows->in[C], i) + cols.lo;
+                product.a[r] = in_place ? s->a + (axis_offset(rows->in[A], i) + depth.lo) * size
+                                        : s->packed_a + ((first - block) * product.depth + r) * size;
+                product.c[r] = s->c + (axis_offset(rows->in[C], i) + cols.lo) * size;
             }
             p->simd->multiply(&product);
         }
@@ -77,16 +69,16 @@ static struct range share_of(const struct plan *p, int axis, int64_t grain, int 
 static void work(const void *context, int thread) {
     const struct cpu_job *job = context;
     const struct plan *p = job->plan;
-    const struct axis *batch = &p->axis[BATCH], *depth = &p->axis[DEPTH];
+    const struct matmul_axis *batch = &p->axis[BATCH], *depth = &p->axis[DEPTH];
     const struct range batches = share_of(p, BATCH, 1, thread / p->parts[COLS] / p->parts[ROWS]);
     const struct range cols = share_of(p, COLS, p->simd->panel, thread % p->parts[COLS]);
-    struct share s = {.packed_b = (float *)job->workspace + thread * p->thread_floats,
+    struct share s = {.packed_b = (char *)job->workspace + thread * p->thread_bytes,
                       .rows = share_of(p, ROWS, PRODUCT_ROWS, thread / p->parts[COLS] % p->parts[ROWS])};
-    s.packed_a = s.packed_b + p->block_depth * p->block_cols;
+    s.packed_a = s.packed_b + p->block_depth * p->block_cols * p->simd->size;
     for (int64_t n = batches.lo; n < batches.hi; n++) {
-        s.a = (const float *)job->data[p->a_operand] + axis_offset(batch->in[A], n);
-        s.b = (const float *)job->data[1 - p->a_operand] + axis_offset(batch->in[B], n);
-        s.c = (float *)job->data[2] + axis_offset(batch->in[C], n);
+        s.a = (const char *)job->data[p->a_operand] + axis_offset(batch->in[A], n) * p->simd->size;
+        s.b = (const char *)job->data[1 - p->a_operand] + axis_offset(batch->in[B], n) * p->simd->size;
+        s.c = (char *)job->data[2] + axis_offset(batch->in[C], n) * p->simd->size;
         for (int64_t j = cols.lo; j < cols.hi; j += p->block_cols)
             for (int64_t k = 0; k < depth->extent; k += p->block_depth) {
                 const struct range ks = {k, min64(k + p->block_depth, depth->extent)};
@@ -103,68 +95,6 @@ static sunder_status run(const struct kernel *kernel, void *const *data, void *w
     const struct plan *p = kernel->plan;
     cpu_parallel(p->parts[BATCH] * p->parts[ROWS] * p->parts[COLS], work, &(struct cpu_job){p, data, workspace});
     return SUNDER_OK;
-}
-
-/* The op's loops, with a stride of 0 in a tensor that lacks one. */
-struct loops {
-    int count;
-    int64_t extent[LOOPS_MAX], stride[TENSORS][LOOPS_MAX];
-    int axis[LOOPS_MAX]; /* which of the four it belongs to; AXES for a loop of one trip */
-};
-
-static struct loops read_loops(const struct call *call, int *a_operand) {
-    const struct matmul_params *params = call->params;
-    struct loops l = {.count = params->n_loops};
-    int64_t stride[2][LOOPS_MAX] = {{0}};
-    for (int i = 0; i < 2; i++)
-        for (int d = 0; d < call->view[i].box.rank; d++) {
-            l.extent[params->loop_of[i][d]] = view_extent(&call->view[i], d);
-            stride[i][params->loop_of[i][d]] = call->view[i].stride[d];
-        }
-    /* Vectors run along the result's innermost dim, so b is the operand that has it. */
-    for (int loop = 0; loop < params->rank; loop++)
-        if (l.extent[loop] > 1)
-            *a_operand = stride[1][loop] == 0;
-    bool trailing = true;
-    for (int loop = l.count - 1; loop >= 0; loop--) {
-        const int64_t a = l.stride[A][loop] = stride[*a_operand][loop];
-        const int64_t b = l.stride[B][loop] = stride[1 - *a_operand][loop];
-        l.stride[C][loop] = loop < params->rank ? call->view[2].stride[loop] : 0;
-        l.axis[loop] = l.extent[loop] == 1    ? AXES
-                       : loop >= params->rank ? DEPTH
-                       : !b                   ? ROWS
-                       : !a && trailing       ? COLS
-                                              : BATCH;
-        trailing &= l.axis[loop] != ROWS && l.axis[loop] != BATCH;
-    }
-    return l;
-}
-
-/* One index for all the loops of an axis, row-major. False if a table is needed and memory runs out. */
-static bool map_axis(struct plan *p, const struct loops *l, int which, int tensor) {
-    struct axis *axis = &p->axis[which];
-    struct axis_map *map = &axis->in[tensor];
-    bool linear = true;
-    axis->extent = map->stride = 1;
-    for (int loop = l->count - 1; loop >= 0; loop--) {
-        if (l->axis[loop] != which)
-            continue;
-        if (axis->extent == 1)
-            map->stride = l->stride[tensor][loop];
-        linear &= l->stride[tensor][loop] == map->stride * axis->extent;
-        axis->extent *= l->extent[loop];
-    }
-    int64_t *offset = linear ? NULL : POOL_NEW(&p->tables, int64_t, axis->extent);
-    for (int64_t i = 0; offset && i < axis->extent; i++) {
-        int64_t rest = i;
-        for (int loop = l->count - 1; loop >= 0; loop--)
-            if (l->axis[loop] == which && l->extent[loop] > 1) {
-                offset[i] += rest % l->extent[loop] * l->stride[tensor][loop];
-                rest /= l->extent[loop];
-            }
-    }
-    map->offset = offset;
-    return linear || offset;
 }
 
 /* The grid of threads whose busiest has least to do. Packing an entry costs about as much as 16 multiply-adds. */
@@ -201,20 +131,17 @@ sunder_status cpu_prepare_matmul(struct kernel *kernel, const struct simd *simd,
     if (!p)
         return error_memory(err);
     p->simd = simd->products;
-    const struct loops loops = read_loops(kernel->call, &p->a_operand);
-    for (int axis = 0; axis < AXES; axis++)
-        for (int tensor = 0; tensor < TENSORS; tensor++)
-            if (!map_axis(p, &loops, axis, tensor))
-                return error_memory(err);
+    if (!matmul_find_axes(kernel->call, p->axis, &p->a_operand, &p->tables))
+        return error_memory(err);
     choose_grid(p);
 
     const int64_t depth = p->axis[DEPTH].extent, panel = p->simd->panel;
     const int64_t cols = round_up(ceil_div(p->axis[COLS].extent, p->parts[COLS]), panel);
     p->block_depth = round_up(ceil_div(depth, ceil_div(depth, BLOCK_DEPTH)), 16);
-    p->block_cols = round_up(ceil_div(cols, ceil_div(cols * p->block_depth, BLOCK_FLOATS)), panel);
-    p->thread_floats = p->block_depth * (p->block_cols + BLOCK_ROWS);
+    p->block_cols = round_up(ceil_div(cols, ceil_div(cols * p->block_depth * p->simd->size, BLOCK_BYTES)), panel);
+    p->thread_bytes = p->block_depth * (p->block_cols + BLOCK_ROWS) * p->simd->size;
     kernel->name = "cpu:matmul";
-    kernel->workspace = p->thread_floats * p->parts[BATCH] * p->parts[ROWS] * p->parts[COLS] * (int64_t)sizeof(float);
+    kernel->workspace = p->thread_bytes * p->parts[BATCH] * p->parts[ROWS] * p->parts[COLS];
     kernel->run = run;
     return SUNDER_OK;
 }

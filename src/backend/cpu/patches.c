@@ -1,9 +1,10 @@
 #include "backend/cpu/patches.h"
 
-enum { BLOCK_OUTPUTS = 32 * PRODUCT_ROWS, LINE_FLOATS = MEM_ALIGNMENT / sizeof(float) };
+enum { BLOCK_OUTPUTS = 32 * PRODUCT_ROWS };
 
 void patches_forward(struct patches *p, const struct conv_params *params, const struct view *x, const struct view *y) {
-    *p = (struct patches){volume_of(x), volume_of(y), .channels = view_extent(x, 1) / params->conv.groups};
+    *p = (struct patches){volume_of(x), volume_of(y), .channels = view_extent(x, 1) / params->conv.groups,
+                          .size = dtype_size(x->dtype)};
     for (int a = 0; a < SPATIAL_MAX; a++) {
         const int dim = volume_dim(params->x.rank, a);
         const struct sliding s = dim < SPATIAL_FIRST ? SLIDING_NONE : conv_sliding(params, dim);
@@ -47,8 +48,8 @@ bool patches_plan(struct patches *p, const struct conv_params *params, int64_t c
     const struct patch_axis *width = &p->axis[WIDTH];
     p->cell = p->axis[0].taps * p->axis[1].taps * p->channels;
     p->length = p->cell * width->taps;
-    if (skew && p->cell % (2 * LINE_FLOATS) == 0)
-        p->cell += LINE_FLOATS;
+    if (skew && p->cell * p->size % (2 * MEM_ALIGNMENT) == 0)
+        p->cell += MEM_ALIGNMENT / p->size;
     p->pitch = p->cell * (overlaps(width) ? width->in_step : width->taps);
     p->span = width->count <= BLOCK_OUTPUTS ? width->count : BLOCK_OUTPUTS;
     p->strip = columns_for(width, p->span) * p->cell;
@@ -83,43 +84,43 @@ int64_t patches_out_offset(const struct patches *p, int64_t unit) {
 }
 
 /* Copies the channels at columns first, first + step, ... of an input line, with zeros outside it or for no line. */
-static void copy_columns(const struct patches *p, const struct simd_products *simd, float *to, int64_t to_step,
-                         const float *line, int64_t first, int64_t step, int64_t count) {
+static void copy_columns(const struct patches *p, const struct simd_products *simd, char *to, int64_t to_step,
+                         const char *line, int64_t first, int64_t step, int64_t count) {
     const int64_t stride = p->in.stride[WIDTH];
     const int64_t lo = line ? min64(count, max64(0, ceil_div(-first, step))) : count;
     const int64_t hi = min64(count, max64(lo, ceil_div(p->in.extent[WIDTH] - first, step)));
     if (lo > 0)
         simd->copy_runs(to, to_step, NULL, 0, lo, p->channels);
     if (line && hi > lo)
-        simd->copy_runs(to + lo * to_step, to_step, line + (first + lo * step) * stride, step * stride, hi - lo,
-                        p->channels);
+        simd->copy_runs(to + lo * to_step * p->size, to_step, line + (first + lo * step) * stride * p->size,
+                        step * stride, hi - lo, p->channels);
     if (count > hi)
-        simd->copy_runs(to + hi * to_step, to_step, NULL, 0, count - hi, p->channels);
+        simd->copy_runs(to + hi * to_step * p->size, to_step, NULL, 0, count - hi, p->channels);
 }
 
 static int64_t input_at(const struct patch_axis *axis, int64_t o, int64_t tap) {
     return axis->in_first + o * axis->in_step + tap * axis->gap;
 }
 
-void patches_fill(const struct patches *p, const struct simd_products *simd, const float *in, struct patch_block block,
-                  float *strips) {
+void patches_fill(const struct patches *p, const struct simd_products *simd, const char *in, struct patch_block block,
+                  char *strips) {
     const struct patch_axis *width = &p->axis[WIDTH];
     for (int64_t unit = 0; unit < block.units; unit++) {
         int64_t o[SPATIAL_MAX];
-        const float *sample = in + locate(p, block.first + unit, o) * p->in.sample_stride;
-        float *to = strips + unit * p->strip;
+        const char *sample = in + locate(p, block.first + unit, o) * p->in.sample_stride * p->size;
+        char *to = strips + unit * p->strip * p->size;
         for (int64_t kd = 0; kd < p->axis[0].taps; kd++)
-            for (int64_t kh = 0; kh < p->axis[1].taps; kh++, to += p->channels) {
+            for (int64_t kh = 0; kh < p->axis[1].taps; kh++, to += p->channels * p->size) {
                 const int64_t d = input_at(&p->axis[0], o[0], kd), h = input_at(&p->axis[1], o[1], kh);
                 const bool inside = d >= 0 && d < p->in.extent[0] && h >= 0 && h < p->in.extent[1];
-                const float *line = inside ? sample + d * p->in.stride[0] + h * p->in.stride[1] : NULL;
+                const char *line = inside ? sample + (d * p->in.stride[0] + h * p->in.stride[1]) * p->size : NULL;
                 if (overlaps(width))
                     copy_columns(p, simd, to, p->cell, line, input_at(width, o[WIDTH], 0), 1,
                                  columns_for(width, block.width));
                 else
                     for (int64_t kw = 0; kw < width->taps; kw++)
-                        copy_columns(p, simd, to + kw * p->cell, p->pitch, line, input_at(width, o[WIDTH], kw),
-                                     width->in_step, block.width);
+                        copy_columns(p, simd, to + kw * p->cell * p->size, p->pitch, line,
+                                     input_at(width, o[WIDTH], kw), width->in_step, block.width);
             }
     }
 }

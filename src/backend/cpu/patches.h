@@ -27,10 +27,11 @@ struct patches {
     struct volume in, out;
     struct patch_axis axis[SPATIAL_MAX];
     int64_t channels; /* of the input, in one group */
+    int64_t size;     /* of an entry, in bytes */
 
     /* patches_plan fills in the rest. A unit is a line of outputs, or a part of a long one. */
     int64_t length;                      /* of a patch */
-    int64_t cell, pitch, strip;          /* in floats: a column, the way to the next patch, a unit's strip */
+    int64_t cell, pitch, strip;          /* in entries: a column, the way to the next patch, a unit's strip */
     int64_t span, units, units_per_line; /* the outputs in a full unit */
     int64_t block_units;                 /* how many are made at once */
     const int64_t *weight_offset;        /* of each entry of a patch, within a filter */
@@ -50,8 +51,8 @@ struct patch_block {
 };
 
 struct patch_block patches_block(const struct patches *p, int64_t first, int64_t end);
-void patches_fill(const struct patches *p, const struct simd_products *simd, const float *in, struct patch_block block,
-                  float *strips);
+void patches_fill(const struct patches *p, const struct simd_products *simd, const char *in, struct patch_block block,
+                  char *strips);
 
 /* Where a unit's first output lies in the piece. */
 int64_t patches_out_offset(const struct patches *p, int64_t unit);

@@ -6,6 +6,7 @@
 
 struct plan {
     const struct simd_pools *simd;
+    int64_t size; /* of an entry */
     enum pool_mode mode;
     struct volume x, y;
     struct sliding sliding[SPATIAL_MAX];
@@ -49,18 +50,18 @@ static struct position start(const struct plan *p, int64_t sample) {
 
 static void pool_row(const struct cpu_job *job, struct position row) {
     const struct plan *p = job->plan;
-    float *x = job->data[p->backward ? 1 + p->has_winners : 0], *y = job->data[p->backward ? 0 : 1];
+    char *x = job->data[p->backward ? 1 + p->has_winners : 0], *y = job->data[p->backward ? 0 : 1];
     int32_t *winners = p->has_winners ? job->data[p->backward ? 1 : 2] : NULL;
     for (int64_t o = p->y.range[2].lo; o < p->y.range[2].hi; o++) {
         const struct position at = advance(p, row, 2, o, p->x.range[2]);
         if (p->mode == POOL_MAX && !p->backward)
-            p->simd->max(&at.window, x + at.x, y + at.y, winners ? winners + at.y : NULL);
+            p->simd->max(&at.window, x + at.x * p->size, y + at.y * p->size, winners ? winners + at.y : NULL);
         else if (p->mode == POOL_MAX)
-            p->simd->max_grad(&at.window, x + at.x, y + at.y, winners + at.y, !p->tiled);
+            p->simd->max_grad(&at.window, x + at.x * p->size, y + at.y * p->size, winners + at.y, !p->tiled);
         else if (!p->backward)
-            p->simd->average(&at.window, x + at.x, y + at.y, (float)at.counted);
+            p->simd->average(&at.window, x + at.x * p->size, y + at.y * p->size, (double)at.counted);
         else
-            p->simd->average_grad(&at.window, x + at.x, y + at.y, (float)at.counted, !p->tiled);
+            p->simd->average_grad(&at.window, x + at.x * p->size, y + at.y * p->size, (double)at.counted, !p->tiled);
     }
 }
 
@@ -96,8 +97,8 @@ static void by_rows_of_x(const void *context, int part) {
         const int64_t d = p->x.range[0].lo + plane % p->x.extent[0], h = p->x.range[1].lo + row % p->x.extent[1];
         const struct range depth = {d, d + 1}, height = {h, h + 1};
         const struct range over_depth = windows_at(p, 0, depth), over_height = windows_at(p, 1, height);
-        memset((float *)job->data[1 + p->has_winners] + row * p->x.stride[1], 0,
-               (size_t)p->x.stride[1] * sizeof(float));
+        memset((char *)job->data[1 + p->has_winners] + row * p->x.stride[1] * p->size, 0,
+               (size_t)(p->x.stride[1] * p->size));
         for (int64_t od = over_depth.lo; od < over_depth.hi; od++)
             for (int64_t oh = over_height.lo; oh < over_height.hi; oh++)
                 pool_row(job, advance(p, advance(p, start(p, plane / p->x.extent[0]), 0, od, depth), 1, oh, height));
@@ -120,6 +121,7 @@ sunder_status cpu_prepare_pool(struct kernel *kernel, const struct simd *simd, s
         return error_memory(err);
     const bool backward = call->op == &op_pool_grad;
     *p = (struct plan){simd->pools,
+                       dtype_size(simd->dtype),
                        params->pooling.mode,
                        volume_of(&call->view[backward ? call->n_in : 0]),
                        volume_of(&call->view[backward ? 0 : 1]),

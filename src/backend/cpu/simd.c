@@ -2,20 +2,38 @@
 
 #include <stdlib.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <stdatomic.h>
 
-extern const struct simd simd_avx512, simd_avx2, simd_portable;
+/* Not every compiler's __builtin_cpu_supports knows F16C. The answer is kept, because CPUID takes
+ * microseconds in a virtual machine. */
+static bool has_f16c(void) {
+    static atomic_uint features;
+    unsigned eax, ebx, ecx, edx;
+    if (!features && __get_cpuid(1, &eax, &ebx, &ecx, &edx))
+        features = ecx;
+    return features & bit_F16C;
+}
+#endif
 
-sunder_status simd_choose(const struct simd **simd, sunder_error *err) {
+extern const struct simd simd_avx512_32, simd_avx2_32, simd_portable_32;
+extern const struct simd simd_avx512_64, simd_avx2_64, simd_portable_64;
+
+sunder_status simd_choose(enum dtype dtype, const struct simd **simd, sunder_error *err) {
+    const bool fp64 = dtype == DTYPE_F64;
     const struct {
         const struct simd *simd;
         bool present;
     } choices[] = {
 #if defined(__x86_64__)
-        {&simd_avx512, __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")},
-        {&simd_avx2, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")},
+        {fp64 ? &simd_avx512_64 : &simd_avx512_32,
+         __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+             __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")},
+        {fp64 ? &simd_avx2_64 : &simd_avx2_32,
+         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c()},
 #endif
-        {&simd_portable, true},
+        {fp64 ? &simd_portable_64 : &simd_portable_32, true},
     };
     const char *wanted = getenv("SUNDER_SIMD");
     for (int i = 0; i < COUNT(choices); i++)

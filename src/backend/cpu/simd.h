@@ -1,5 +1,5 @@
-/* The inner loops of the CPU kernels. The files under simd/ are compiled once for each instruction set, and each build
- * fills one of these tables. */
+/* The inner loops of the CPU kernels. The files under simd/ are compiled for each instruction set, in fp32 and in
+ * fp64, and each build fills one of these tables. Entries have that build's dtype, and strides count entries. */
 #ifndef SUNDER_BACKEND_CPU_SIMD_H
 #define SUNDER_BACKEND_CPU_SIMD_H
 
@@ -7,7 +7,9 @@
 #include "graph/ops.h"
 #include "graph/scalar.h"
 
-/* ---- Tiles of an expression: rows x cols floats, dense ---- */
+/* ---- Tiles of an expression: rows x cols entries, dense ---- */
+
+enum { TILE_MAX = 512 }; /* entries */
 
 struct tile {
     int64_t rows, cols;
@@ -17,17 +19,21 @@ struct strides {
     int64_t row, col;
 };
 
-/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. Meanwhile n floats at the address `ahead` are fetched into
- * cache, so that memory is busy with the next tile while the terms of this one are computed. */
-typedef void simd_scalar(int64_t n, float *y, const float *a, const float *b, const float *c, uintptr_t ahead);
+/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. Meanwhile n entries at the address `ahead` are fetched
+ * into cache, so that memory is busy with the next tile while the terms of this one are computed. */
+typedef void simd_scalar(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead);
 
 struct simd_tiles {
     simd_scalar *(*scalar)(enum scalar primitive);
-    void (*gather)(struct tile tile, float *to, const float *from, struct strides strides);
-    void (*scatter)(struct tile tile, const float *from, float *to, struct strides strides);
 
     /* Combines each entry into its total; the stride is 0 along what is reduced. */
-    void (*reduce)(struct tile tile, const float *from, double *totals, struct strides strides, enum combiner combiner);
+    void (*reduce)(struct tile tile, const void *from, double *totals, struct strides strides, enum combiner combiner);
+};
+
+/* Between a tile and a view of any dtype. The results are those of dtype_load and dtype_store, bit for bit. */
+struct simd_moves {
+    void (*gather)(struct tile tile, void *to, const void *from, enum dtype dtype, struct strides strides);
+    void (*scatter)(struct tile tile, const void *from, void *to, enum dtype dtype, struct strides strides);
 };
 
 /* ---- Products ---- */
@@ -47,26 +53,38 @@ static inline int64_t axis_offset(struct axis_map map, int64_t i) {
 /* c[r, j] (+)= the sum over k of a[r, k] * b[k, j], for r < rows and j < cols. Along k, a comes in `runs` of `depth`
  * entries: a[r][run * a_jump + i * a_step]. b is packed with b_depth rows, of which those from b_first on are used. */
 struct product {
-    const float *a[PRODUCT_ROWS]; /* all must be readable, whatever `rows` is */
+    const void *a[PRODUCT_ROWS]; /* all must be readable, whatever `rows` is */
     int64_t a_step, a_jump, depth, runs;
-    const float *b;
+    const void *b;
     int64_t b_first, b_depth;
-    float *c[PRODUCT_ROWS];
+    void *c[PRODUCT_ROWS];
     int64_t rows, cols;
     bool accumulate;
 };
 
+/* to[f * filter_stride + offset[k]] = the sum, in order, over the sets s of from[s * set_stride + k * row_stride + f],
+ * for k < length and f < filters. */
+enum { COLLECT_FILTERS = 4 }; /* at most: their rows stay in cache */
+
+struct collection {
+    const int64_t *offset;
+    int64_t length, filters, sets;
+    int64_t filter_stride, row_stride, set_stride;
+};
+
 struct simd_products {
-    int64_t lanes, panel; /* the floats in a vector, and the columns that one pass over a product's rows takes */
+    int64_t size;         /* of an entry, in bytes */
+    int64_t lanes, panel; /* the entries in a vector, and the columns that one pass over a product's rows takes */
 
     /* Packs from[k, j] as panels of `width` columns, each [depth][width]. The last is filled with zeros up to a
      * multiple of `grain`, and is only that wide. */
-    void (*pack)(float *to, const float *from, struct axis_map k, struct range depth, struct axis_map j,
+    void (*pack)(void *to, const void *from, struct axis_map k, struct range depth, struct axis_map j,
                  struct range cols, int64_t width, int64_t grain);
     void (*multiply)(const struct product *product);
 
-    /* Copies `count` runs of `length` floats, or zeros if `from` is NULL. */
-    void (*copy_runs)(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t count, int64_t length);
+    /* Copies `count` runs of `length` entries, or zeros if `from` is NULL. */
+    void (*copy_runs)(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t count, int64_t length);
+    void (*collect)(const struct collection *collection, void *to, const void *from);
 };
 
 /* ---- Pooling: one position, all channels ---- */
@@ -79,22 +97,24 @@ struct pool_window {
 };
 
 struct simd_pools {
-    void (*max)(const struct pool_window *w, const float *x, float *y, int32_t *winners); /* winners may be NULL */
-    void (*average)(const struct pool_window *w, const float *x, float *y, float divisor);
+    void (*max)(const struct pool_window *w, const void *x, void *y, int32_t *winners); /* winners may be NULL */
+    void (*average)(const struct pool_window *w, const void *x, void *y, double divisor);
 
     /* These add to dx if `accumulate`, and otherwise set it. */
-    void (*max_grad)(const struct pool_window *w, float *dx, const float *dy, const int32_t *winners, bool accumulate);
-    void (*average_grad)(const struct pool_window *w, float *dx, const float *dy, float divisor, bool accumulate);
+    void (*max_grad)(const struct pool_window *w, void *dx, const void *dy, const int32_t *winners, bool accumulate);
+    void (*average_grad)(const struct pool_window *w, void *dx, const void *dy, double divisor, bool accumulate);
 };
 
 struct simd {
     const char *name;
+    enum dtype dtype;
     const struct simd_tiles *tiles;
+    const struct simd_moves *moves;
     const struct simd_products *products;
     const struct simd_pools *pools;
 };
 
-/* The widest that the processor has, or the one that SUNDER_SIMD names. */
-sunder_status simd_choose(const struct simd **simd, sunder_error *err);
+/* The widest that the processor has, or the one that SUNDER_SIMD names. The dtype is fp32 or fp64. */
+sunder_status simd_choose(enum dtype dtype, const struct simd **simd, sunder_error *err);
 
 #endif

@@ -1,35 +1,39 @@
-/* The scalar table's primitives as loops over a tile, and the ways into and out of tiles. */
+/* The scalar table's primitives as loops over a tile, and the reductions of a tile. */
 #include "backend/cpu/simd/vector.h"
 
 #include <sleef.h>
 #include <tgmath.h>
 
-#if SIMD_LANES == 16
-#define SLEEF(name) Sleef_##name##f16_u10avx512f
-#elif SIMD_LANES == 8
-#define SLEEF(name) Sleef_##name##f8_u10avx2
+#if SIMD_BYTES == 64
+#define SLEEF_32(name) Sleef_##name##f16_u10avx512f
+#define SLEEF_64(name) Sleef_##name##d8_u10avx512f
+#elif SIMD_BYTES == 32
+#define SLEEF_32(name) Sleef_##name##f8_u10avx2
+#define SLEEF_64(name) Sleef_##name##d4_u10avx2
 #else
-#define SLEEF(name) Sleef_##name##f4_u10
+#define SLEEF_32(name) Sleef_##name##f4_u10
+#define SLEEF_64(name) Sleef_##name##d2_u10
 #endif
+#define SLEEF PASTE(SLEEF_, REAL_BITS)
 
 /* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
 #define FROM_SLEEF(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
 
-enum { LINE = 16 }; /* floats in a cache line */
+enum { LINE = 64 / sizeof(real) }; /* entries in a cache line */
 
 INLINE void prefetch(uintptr_t ahead, int64_t i) {
-    __builtin_prefetch((const void *)(ahead + (uintptr_t)i * sizeof(float))); /* NOLINT(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void *)(ahead + (uintptr_t)i * sizeof(real))); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 #define ENTRY(i, value)                                                                                                \
     {                                                                                                                  \
-        const float a = as[i], b = bs[i], c = cs[i];                                                                   \
+        const real a = ((const real *)as)[i], b = ((const real *)bs)[i], c = ((const real *)cs)[i];                    \
         (void)b, (void)c;                                                                                              \
-        y[i] = (float)(value);                                                                                         \
+        ((real *)y)[i] = (real)(value);                                                                                \
     }
 
 #define X(name, arity, value, ...)                                                                                     \
-    static void loop_##name(int64_t n, float *y, const float *as, const float *bs, const float *cs, uintptr_t ahead) { \
+    static void loop_##name(int64_t n, void *y, const void *as, const void *bs, const void *cs, uintptr_t ahead) {     \
         int64_t first = 0;                                                                                             \
         for (; first + 2 * LINE <= n; first += 2 * LINE) {                                                             \
             prefetch(ahead, first);                                                                                    \
@@ -42,11 +46,11 @@ SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test
 #undef X
 
 #define X(name)                                                                                                        \
-    static void sleef_##name(int64_t n, float *y, const float *a, const float *b, const float *c, uintptr_t ahead) {   \
+    static void sleef_##name(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead) {       \
         (void)b, (void)c;                                                                                              \
         for (int64_t i = 0; i < n; i += LANES) {                                                                       \
             prefetch(ahead, i);                                                                                        \
-            vec_store_upto(y + i, SLEEF(name)(vec_load_upto(a + i, n - i)), n - i);                                    \
+            vec_store_upto((real *)y + i, SLEEF(name)(vec_load_upto((const real *)a + i, n - i)), n - i);              \
         }                                                                                                              \
     }
 FROM_SLEEF(X)
@@ -60,57 +64,12 @@ static simd_scalar *scalar(enum scalar f) {
     return fast[f] ? fast[f] : plain[f];
 }
 
-INLINE void copy_row(float *to, const float *from, int64_t n) {
-    for (int64_t i = 0; i < n; i += LANES)
-        vec_store_upto(to + i, vec_load_upto(from + i, n - i), n - i);
-}
-
-static void gather_transposed(struct tile t, float *to, const float *from, int64_t stride) {
-    const int64_t rows = t.rows / 4 * 4, cols = t.cols / 4 * 4;
-    for (int64_t c = 0; c < cols; c += 4) {
-        const float *const lines[4] = {from + c * stride, from + (c + 1) * stride, from + (c + 2) * stride,
-                                       from + (c + 3) * stride};
-        for (int64_t r = 0; r < rows; r += 4)
-            transpose_4x4(to + r * t.cols + c, t.cols, lines, r);
-    }
-    for (int64_t c = 0; c < t.cols; c++)
-        for (int64_t r = c < cols ? rows : 0; r < t.rows; r++)
-            to[r * t.cols + c] = from[c * stride + r];
-}
-
-static void gather(struct tile t, float *to, const float *from, struct strides s) {
-    if (s.row == 1 && s.col > 1) {
-        gather_transposed(t, to, from, s.col);
-        return;
-    }
-    for (int64_t r = 0; r < t.rows; r++, to += t.cols, from += s.row) {
-        if (s.col == 1)
-            copy_row(to, from, t.cols);
-        else if (s.col == 0)
-            for (int64_t c = 0; c < t.cols; c += LANES)
-                vec_store_upto(to + c, vec_splat(*from), t.cols - c);
-        else
-            for (int64_t c = 0; c < t.cols; c++)
-                to[c] = from[c * s.col];
-    }
-}
-
-static void scatter(struct tile t, const float *from, float *to, struct strides s) {
-    for (int64_t r = 0; r < t.rows; r++, from += t.cols, to += s.row) {
-        if (s.col == 1)
-            copy_row(to, from, t.cols);
-        else
-            for (int64_t c = 0; c < t.cols; c++)
-                to[c * s.col] = from[c];
-    }
-}
-
 /* Sums are kept in double. Four vectors of them at a time hide the latency of an addition. */
-enum { WIDE_LANES = LANES / 2, CHAINS = 4, STRIP = CHAINS * WIDE_LANES };
+enum { WIDE_LANES = SIMD_BYTES / sizeof(double), CHAINS = 4, STRIP = CHAINS * WIDE_LANES };
 
-typedef double wide __attribute__((vector_size(4 * LANES)));
+typedef double wide __attribute__((vector_size(SIMD_BYTES)));
 
-INLINE wide widen(const float *from) {
+INLINE wide widen(const real *from) {
     wide w;
     UNROLL
     for (int i = 0; i < WIDE_LANES; i++)
@@ -118,7 +77,7 @@ INLINE wide widen(const float *from) {
     return w;
 }
 
-static double sum_row(const float *x, int64_t n) {
+static double sum_row(const real *x, int64_t n) {
     wide chain[CHAINS] = {{0}};
     const int64_t whole = n / STRIP * STRIP;
     for (int64_t i = 0; i < whole; i += STRIP) {
@@ -135,7 +94,7 @@ static double sum_row(const float *x, int64_t n) {
     return sum;
 }
 
-static void sum_columns(struct tile t, const float *x, double *totals) {
+static void sum_columns(struct tile t, const real *x, double *totals) {
     int64_t c = 0;
     for (; c + STRIP <= t.cols; c += STRIP) {
         wide chain[CHAINS];
@@ -168,7 +127,7 @@ INLINE double combine(enum combiner combiner, double total, double x) {
     return (combiner == COMBINE_MAX ? x > total : x < total) || isnan(x) ? x : total;
 }
 
-static double max_row(const float *x, int64_t n, double top) {
+static double max_row(const real *x, int64_t n, double top) {
     const int64_t whole = n / LANES * LANES;
     if (whole) {
         vec lane = vec_load(x);
@@ -184,7 +143,8 @@ static double max_row(const float *x, int64_t n, double top) {
     return top;
 }
 
-static void reduce(struct tile t, const float *from, double *totals, struct strides s, enum combiner combiner) {
+static void reduce(struct tile t, const void *tile, double *totals, struct strides s, enum combiner combiner) {
+    const real *from = tile;
     if (s.row == 0 && s.col == 0)
         t = (struct tile){1, t.rows * t.cols};
     if (combiner == COMBINE_SUM && s.row == 0 && s.col == 1) {
@@ -202,4 +162,4 @@ static void reduce(struct tile t, const float *from, double *totals, struct stri
     }
 }
 
-const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, gather, scatter, reduce};
+const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, reduce};

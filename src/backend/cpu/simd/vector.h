@@ -1,5 +1,5 @@
-/* Vectors as wide as this build's instruction set, in the compiler's generic notation. The build defines SIMD_NAME and
- * SIMD_LANES. */
+/* Vectors as wide as this build's instruction set, in the compiler's generic notation. The build defines SIMD_NAME,
+ * SIMD_BYTES (of a vector) and REAL_BITS (of an entry). */
 #ifndef SUNDER_BACKEND_CPU_SIMD_VECTOR_H
 #define SUNDER_BACKEND_CPU_SIMD_VECTOR_H
 
@@ -9,19 +9,28 @@
 
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
-#define FOR_THIS_SET(prefix) PASTE(prefix, SIMD_NAME)
+#define FOR_THIS_SET(prefix) PASTE(PASTE(prefix, SIMD_NAME), PASTE(_, REAL_BITS))
 
 extern const struct simd_tiles FOR_THIS_SET(simd_tiles_);
+extern const struct simd_moves FOR_THIS_SET(simd_moves_);
 extern const struct simd_products FOR_THIS_SET(simd_products_);
 extern const struct simd_pools FOR_THIS_SET(simd_pools_);
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
-enum { LANES = SIMD_LANES };
+#if REAL_BITS == 32
+typedef float real;
+#else
+typedef double real;
+#endif
+typedef PASTE(PASTE(int, REAL_BITS), _t) lane_int;
+#define REAL_DTYPE PASTE(DTYPE_F, REAL_BITS)
 
-typedef float vec __attribute__((vector_size(4 * LANES)));
-typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* a comparison gives -1 or 0 in each lane */
+enum { LANES = SIMD_BYTES / sizeof(real), WORDS_PER_LANE = REAL_BITS / 32 };
+
+typedef real vec __attribute__((vector_size(SIMD_BYTES)));
+typedef lane_int ivec __attribute__((vector_size(SIMD_BYTES))); /* a comparison gives -1 or 0 in each lane */
 
 INLINE vec vec_load(const void *from) {
     vec v;
@@ -33,7 +42,7 @@ INLINE void vec_store(void *to, vec v) {
     memcpy(to, &v, sizeof v);
 }
 
-INLINE vec vec_splat(float x) {
+INLINE vec vec_splat(real x) {
     return x - (vec){0};
 }
 
@@ -41,35 +50,32 @@ INLINE vec vec_select(ivec mask, vec yes, vec no) {
     return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
 }
 
-/* The first `count` lanes only; the others load as zeros. */
-#if defined(__AVX512F__) && SIMD_LANES == 16
+/* The first `count` 32-bit words only; the others load as zeros. */
+#if defined(__AVX512F__) && SIMD_BYTES == 64
 #include <immintrin.h>
 
-INLINE vec vec_load_part(const void *from, int64_t count) {
-    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+INLINE vec vec_load_words(const void *from, int64_t count) {
+    return (vec)_mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 }
 
-INLINE void vec_store_part(void *to, vec v, int64_t count) {
-    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), v);
+INLINE void vec_store_words(void *to, vec v, int64_t count) {
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), (__m512)v);
 }
-#elif defined(__AVX2__) && SIMD_LANES == 8
+#elif defined(__AVX2__) && SIMD_BYTES == 32
 #include <immintrin.h>
 
-INLINE vec vec_load_part(const void *from, int64_t count) {
-    return _mm256_maskload_ps(from, (__m256i)((ivec){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+INLINE vec vec_load_words(const void *from, int64_t count) {
+    const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    return (vec)_mm256_maskload_ps(from, mask);
 }
 
 /* In halves and quarters, because AMD's processors take some forty cycles over a masked store. */
-INLINE void vec_store_part(void *to, vec v, int64_t count) {
+INLINE void vec_store_words(void *to, vec v, int64_t count) {
     float *at = to;
-    __m128 rest = _mm256_castps256_ps128(v);
-    if (count == LANES) {
-        vec_store(to, v);
-        return;
-    }
+    __m128 rest = _mm256_castps256_ps128((__m256)v);
     if (count & 4) {
         _mm_storeu_ps(at, rest);
-        rest = _mm256_extractf128_ps(v, 1);
+        rest = _mm256_extractf128_ps((__m256)v, 1);
         at += 4;
     }
     if (count & 2) {
@@ -81,32 +87,32 @@ INLINE void vec_store_part(void *to, vec v, int64_t count) {
         _mm_store_ss(at, rest);
 }
 #else
-INLINE vec vec_load_part(const void *from, int64_t count) {
+INLINE vec vec_load_words(const void *from, int64_t count) {
     vec v = {0};
     memcpy(&v, from, (size_t)count * sizeof(float));
     return v;
 }
 
-INLINE void vec_store_part(void *to, vec v, int64_t count) {
+INLINE void vec_store_words(void *to, vec v, int64_t count) {
     memcpy(to, &v, (size_t)count * sizeof(float));
 }
 #endif
 
 /* A whole vector, or what is left if that is less. */
 INLINE vec vec_load_upto(const void *from, int64_t left) {
-    return left >= LANES ? vec_load(from) : vec_load_part(from, left);
+    return left >= LANES ? vec_load(from) : vec_load_words(from, left * WORDS_PER_LANE);
 }
 
 INLINE void vec_store_upto(void *to, vec v, int64_t left) {
     if (left >= LANES)
         vec_store(to, v);
     else
-        vec_store_part(to, v, left);
+        vec_store_words(to, v, left * WORDS_PER_LANE);
 }
 
 /* to[i][j] = from[j][i] for i, j < 4. */
-INLINE void transpose_4x4(float *to, int64_t to_stride, const float *const *from, int64_t column) {
-    typedef float quad __attribute__((vector_size(16)));
+INLINE void transpose_4x4(real *to, int64_t to_stride, const real *const *from, int64_t column) {
+    typedef real quad __attribute__((vector_size(4 * sizeof(real))));
     quad r[4];
     UNROLL
     for (int i = 0; i < 4; i++)

@@ -1,5 +1,6 @@
 #include "ops/harness.h"
 
+#include "backend/cpu/simd.h"
 #include "base/memory.h"
 #include "base/names.h"
 #include "compile/patterns.h"
@@ -112,7 +113,10 @@ static void *cut_out(const struct trial *t, int slot, const struct tensor_type *
         int64_t index = 0;
         for (int d = 0; d < box.rank; d++)
             index = index * type->shape.dim[d] + at[t->setting.reversed ? box.rank - 1 - d : d];
-        dtype_store(type->dtype, data, next++, whole->at[index]);
+        const enum dtype exact_in = t->setting.exact_in;
+        const double x = whole->at[index];
+        dtype_store(type->dtype, data, next++,
+                    dtype_size(exact_in) == 2 ? dtype_widen(exact_in, dtype_narrow(exact_in, (float)x)) : x);
     }
     return data;
 }
@@ -174,9 +178,28 @@ void outcome_free(struct outcome *outcome) {
         mem_free(outcome->tensor[i].at);
 }
 
+const char *next_instruction_set(int *next) {
+    static const char *const sets[] = {"portable", "avx2", "avx512"};
+    while (*next < COUNT(sets)) {
+        const struct simd *simd;
+        sunder_error err;
+        setenv("SUNDER_SIMD", sets[(*next)++], 1);
+        if (simd_choose(DTYPE_F32, &simd, &err) == SUNDER_OK)
+            return simd->name;
+    }
+    unsetenv("SUNDER_SIMD");
+    return NULL;
+}
+
+/* Two 16-bit results come from fp32 ones that agree to fp32's tolerance, and each is rounded by up to half a unit in
+ * the last place. That unit is at most 2^-7 of a number in bf16, and 2^-10 in fp16. */
+static double tolerance_of(enum dtype dtype) {
+    return dtype == DTYPE_F64 ? 1e-12 : 1e-5 + (dtype == DTYPE_BF16 ? 0x1p-7 : dtype == DTYPE_F16 ? 0x1p-10 : 0);
+}
+
 void expect_same(const struct op_case *c, const char *how, const struct outcome *got, const struct outcome *expected,
                  enum dtype dtype) {
-    const double tolerance = dtype == DTYPE_F64 ? 1e-12 : 1e-5;
+    const double tolerance = tolerance_of(dtype);
     for (int t = 0; t < COUNT(got->tensor); t++) {
         const struct numbers *a = &got->tensor[t], *b = &expected->tensor[t];
         double largest = 0;

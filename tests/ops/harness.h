@@ -38,7 +38,8 @@ struct setting {
     struct layout layout;
     const char *backend;
     enum dtype dtype;
-    bool reversed; /* the inputs lie in memory with their axes reversed */
+    bool reversed;       /* the inputs lie in memory with their axes reversed */
+    enum dtype exact_in; /* the inputs are first rounded to this */
 };
 
 struct numbers {
@@ -68,6 +69,10 @@ void trial_free(struct trial *trial);
 
 struct outcome case_run(const struct op_case *c, const struct setting *setting);
 void outcome_free(struct outcome *outcome);
+
+/* Sets SUNDER_SIMD to each instruction set that this processor has in turn, and returns its name. After the last it
+ * unsets it and returns NULL. `*next` starts at 0. */
+const char *next_instruction_set(int *next);
 
 /* Every entry agrees within the dtype's tolerance, relative to the largest in its tensor. */
 void expect_same(const struct op_case *c, const char *how, const struct outcome *got, const struct outcome *expected,

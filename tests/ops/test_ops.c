@@ -2,7 +2,6 @@
 #include <omp.h>
 #include <stdio.h>
 
-#include "backend/cpu/simd.h"
 #include "base/memory.h"
 #include "ops/harness.h"
 
@@ -32,28 +31,60 @@ static void compare(const struct op_case *c, const struct outcome *expected, str
     outcome_free(&got);
 }
 
+static void choose_products(const char *kernels) {
+    setenv("SUNDER_CONV", kernels, 1);
+    setenv("SUNDER_MATMUL", kernels, 1);
+}
+
+static void compare_cpu(const struct op_case *c, const struct outcome *expected, enum dtype dtype) {
+    choose_products("direct");
+    int next = 0;
+    for (const char *set; (set = next_instruction_set(&next));) {
+        compare(c, expected, (struct setting){reference.comm, .backend = "cpu", dtype}, set, 2);
+        if (dtype == DTYPE_F32 || next == 2)
+            compare(c, expected, (struct setting){reference.comm, .backend = "cpu", dtype, true}, set, 3);
+    }
+    choose_products("onednn");
+    if (SUNDER_HAVE_DNNL && (dtype == DTYPE_F32 || dtype == DTYPE_BF16))
+        compare(c, expected, (struct setting){reference.comm, .backend = "cpu", dtype}, "with oneDNN", 4);
+    if (SUNDER_HAVE_DNNL && dtype == DTYPE_F32)
+        compare(c, expected, (struct setting){reference.comm, .backend = "cpu", dtype, true}, "with oneDNN", 1);
+    choose_products("");
+}
+
 static void check_backends(const struct op_case *c) {
-    static const char *const sets[] = {"portable", "avx2", "avx512"};
     if (c->error)
         return;
     struct outcome expected = case_run(c, &reference);
     compare(c, &expected, (struct setting){reference.comm, .backend = "ref", DTYPE_F32, true}, "", 1);
-    compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F64}, "", 1);
-    setenv("SUNDER_CONV", "direct", 1);
-    for (int i = 0; i < COUNT(sets); i++) {
-        const struct simd *simd;
-        sunder_error err;
-        setenv("SUNDER_SIMD", sets[i], 1);
-        if (simd_choose(DTYPE_F32, &simd, &err) != SUNDER_OK)
-            continue;
-        compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32}, sets[i], 2);
-        compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32, true}, sets[i], 3);
-    }
-    unsetenv("SUNDER_SIMD");
-    setenv("SUNDER_CONV", SUNDER_HAVE_DNNL ? "onednn" : "direct", 1);
-    compare(c, &expected, (struct setting){reference.comm, .backend = "cpu", DTYPE_F32}, "with oneDNN", 4);
-    unsetenv("SUNDER_CONV");
+    compare_cpu(c, &expected, DTYPE_F32);
+    compare_cpu(c, &expected, DTYPE_F64);
     outcome_free(&expected);
+}
+
+/* The reference runs in the same dtype, so that it rounds the same tensors on the way. */
+static void check_16_bits(const struct op_case *c) {
+    for (enum dtype dtype = DTYPE_BF16; dtype <= DTYPE_F16 && !c->error; dtype++) {
+        struct outcome expected = case_run(c, &(struct setting){reference.comm, .backend = "ref", dtype});
+        compare_cpu(c, &expected, dtype);
+        outcome_free(&expected);
+    }
+}
+
+/* Which tensors those are is the compiler's choice, so the result is also held against the true one. Gradients are not,
+ * since they magnify the rounding of the tensors that they read, without bound near a kink. */
+static void check_16_bit_accuracy(const struct op_case *c) {
+    for (enum dtype dtype = DTYPE_BF16; dtype <= DTYPE_F16 && !c->error; dtype++) {
+        struct trial *trial[] = {
+            trial_create(c, &(struct setting){reference.comm, .backend = "cpu", dtype}, false),
+            trial_create(c, &(struct setting){reference.comm, .backend = "cpu", DTYPE_F64, .exact_in = dtype}, false)};
+        struct outcome outcome[] = {trial_run(trial[0], NULL), trial_run(trial[1], NULL)};
+        expect_same(c, dtype_name(dtype), &outcome[0], &outcome[1], dtype);
+        for (int i = 0; i < COUNT(trial); i++) {
+            outcome_free(&outcome[i]);
+            trial_free(trial[i]);
+        }
+    }
 }
 
 static double objective_at(struct trial *trial, const struct numbers *inputs, double *entry, double value) {
@@ -102,15 +133,16 @@ static void check_gradients(const struct op_case *c) {
 
 /* Comparing the cpu backend with ref would prove nothing if it had passed the work on to ref. */
 static void check_kernels(const struct op_case *c) {
-    if (c->error)
-        return;
-    struct trial *trial = trial_create(c, &(struct setting){reference.comm, .backend = "cpu", DTYPE_F32}, true);
-    char *listing = trial_listing(trial), *rest = listing;
-    for (const char *line; (line = strsep(&rest, "\n"));)
-        if (strstr(line, "ref:") && strstr(line, "fp32") && !strstr(line, "ref:iota"))
-            FAIL("%s: %s", c->name, line);
-    mem_free(listing);
-    trial_free(trial);
+    static const enum dtype dtypes[] = {DTYPE_F32, DTYPE_F64, DTYPE_BF16, DTYPE_F16};
+    for (int i = 0; i < COUNT(dtypes) && !c->error; i++) {
+        struct trial *trial = trial_create(c, &(struct setting){reference.comm, .backend = "cpu", dtypes[i]}, true);
+        char *listing = trial_listing(trial), *rest = listing;
+        for (const char *line; (line = strsep(&rest, "\n"));)
+            if (strstr(line, "ref:") && !strstr(line, "int32") && !strstr(line, "ref:iota"))
+                FAIL("%s: %s", c->name, line);
+        mem_free(listing);
+        trial_free(trial);
+    }
 }
 
 TEST(shapes_are_inferred_or_refused) {
@@ -119,6 +151,14 @@ TEST(shapes_are_inferred_or_refused) {
 
 TEST(backends_agree_with_the_reference) {
     for_each_case(check_backends);
+}
+
+TEST(bf16_and_fp16_agree_with_the_reference) {
+    for_each_case(check_16_bits);
+}
+
+TEST(bf16_and_fp16_results_are_right_to_the_last_place) {
+    for_each_case(check_16_bit_accuracy);
 }
 
 TEST(gradients_agree_with_finite_differences) {
@@ -133,6 +173,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes_are_inferred_or_refused),
         cmocka_unit_test(backends_agree_with_the_reference),
+        cmocka_unit_test(bf16_and_fp16_agree_with_the_reference),
+        cmocka_unit_test(bf16_and_fp16_results_are_right_to_the_last_place),
         cmocka_unit_test(gradients_agree_with_finite_differences),
         cmocka_unit_test(the_cpu_backend_has_its_own_kernels),
     };

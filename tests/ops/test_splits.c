@@ -34,6 +34,17 @@ static void check_layout(const struct op_case *c, const struct outcome *expected
         expect_same(c, how, &got, expected, setting.dtype);
         outcome_free(&got);
     }
+    if (ranks != 3 && b == ROLE_NONE)
+        return;
+
+    /* Partial sums are not rounded to 16 bits, so here the reference is split too. */
+    setting.dtype = ranks == 3 ? DTYPE_BF16 : DTYPE_F16;
+    struct outcome got = case_run(c, &setting);
+    setting.backend = "ref";
+    struct outcome split = case_run(c, &setting);
+    expect_same(c, how, &got, &split, setting.dtype);
+    outcome_free(&got);
+    outcome_free(&split);
 }
 
 static void check_splits(const struct op_case *c) {

@@ -140,7 +140,7 @@ TEST(a_dump_that_cannot_be_written_ends_the_run) {
  * nothing reaches `idle`. Each signal is that layer's own, not the sum over its parent's children. */
 TEST(dump_error_signals_writes_each_edge_as_lbann_does) {
     run(LINE "model { layer { name: 'pair' parents: ['fit', 'y'] concatenation {} }"
-             "  layer { name: 'total' parents: 'pair' reduction { mode: SUM } }"
+             "  layer { name: 'total' parents: 'pair' reduction { mode: 'sum' } }"
              "  layer { name: 'idle' parents: 'fit' relu {} }"
              "  objective_function { layer_term { layer: 'total' scale_factor: 3 } }"
              "  callback { dump_error_signals { basename: 'out/a-' batch_interval: 4 } } }",

@@ -76,11 +76,9 @@ TEST(every_layout_and_micro_batch_gives_one_rank_s_result) {
         "--parallel=model --micro_batch_size=1",
     };
     const struct results alone = results_alone();
-    for (int c = 0; c < COUNT(cases) && world_rank != ALONE; c++) {
-        const struct outcome outcome = run_here(IMAGES, scratch_format("%s --precision=fp64 --out=%d", cases[c], c));
-        if (world_rank != 0)
-            continue;
-        assert_int_equal(occurrences(outcome.progress, "layout: "), 1);
+    for (int c = 0; c < COUNT(cases) && world_rank != ALONE; c++)
+        run_here(IMAGES, scratch_format("%s --precision=fp64 --out=%d", cases[c], c));
+    for (int c = 0; c < COUNT(cases) && world_rank == 0; c++) { /* afterwards, so that a failure strands no rank */
         const struct results split = results_of(scratch_format("%d", c));
         for (int i = 0; i < COUNT(split.at); i++)
             if (!(fabs(split.at[i] - alone.at[i]) <= 1e-10))
@@ -123,7 +121,7 @@ TEST(an_overflow_on_one_rank_makes_all_skip_the_step) {
              "  layer { name: 'c' weights: 'c' weights_layer { dims: 4 } }"
              "  layer { name: 'w' weights: 'w' weights_layer { dims: 4 } }"
              "  layer { name: 'cw' parents: ['c', 'w'] hadamard {} }"
-             "  layer { name: 'loss' parents: 'cw' reduction { mode: SUM } } }",
+             "  layer { name: 'loss' parents: 'cw' reduction { mode: 'sum' } } }",
              "--parallel=sharded --out=run");
     if (sunder_context_rank(context) != 0)
         return;

@@ -61,10 +61,11 @@ static sunder_status keep_gradients(struct check *c, const struct model_program 
     return SUNDER_OK;
 }
 
-/* The difference below errs by e f / h from rounding, and by h^4 / 18 from truncation if the fifth derivative is 1. */
+/* The difference below errs by e f / h from rounding, and by h^4 / 18 from truncation if the fifth derivative is 1.
+ * In 16 bits the step that a small f would give is lost in the rounding of the weights. */
 static void choose_step(struct check *c, double objective, double epsilon) {
     const double e = pow(epsilon, 0.9);
-    const double f = objective > 0 ? objective : fmax(-objective, 1);
+    const double f = objective > 0 && epsilon <= FLT_EPSILON ? objective : fmax(fabs(objective), 1);
     c->h = fmax(c->message->step_size > 0 ? c->message->step_size : f * sqrt(e), DBL_EPSILON);
     c->tolerance = pow(e * f / c->h + pow(c->h, 4) / 18, 0.9);
 }

@@ -61,6 +61,7 @@ static void copy_halves(struct tile t, uint16_t *to, struct strides to_s, const 
                 to[c] = (uint16_t)bits;
         else
             for (int64_t c = 0; c < t.cols; c++)
+                /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): all rows * cols entries were narrowed */
                 to[c * to_s.col] = from[c * from_s.col];
     }
 }

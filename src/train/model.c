@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 
-enum { PIECE_ENTRIES = 1 << 20 };
+enum { PIECE_ENTRIES = 1 << 17 };
 
 static sunder_status arrange(struct model *model, const struct settings *settings, int ranks, struct notices *notices,
                              sunder_error *err) {

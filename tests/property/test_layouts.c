@@ -113,7 +113,7 @@ TEST(every_layout_matches_one_rank) {
     assert_ok(sunder_context_create_mpi(MPI_COMM_SELF, &alone, &err), &err);
     for (int round = 0; round < COUNT(rounds); round++) {
         int group = 0;
-        for (int before = rounds[round][0]; before <= rank; before += rounds[round][group])
+        for (int before = rounds[round][0]; before <= rank && group + 1 < COUNT(rounds[0]); before += rounds[round][group])
             group++;
         MPI_Comm comm;
         MPI_Comm_split(MPI_COMM_WORLD, group, rank, &comm);

@@ -187,7 +187,7 @@ static sunder_status choose_taps(struct trainer *t, struct callback *self, sunde
     t->tapped = true;
     for (int i = 0; i < t->model.network->n_layers; i++)
         if (dump->file_names[i])
-            t->taps[i] |= 1U << dump->tap;
+            t->taps[i] = (uint8_t)(t->taps[i] | 1U << dump->tap);
     return SUNDER_OK;
 }
 

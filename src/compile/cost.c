@@ -183,6 +183,8 @@ static struct cost count_bytes(const struct program *program) {
     return cost;
 }
 
+enum { ONEDNN_CODE_BYTES = 3 << 20 }; /* the growth of libdnnl's resident pages, measured with 2.6 */
+
 sunder_status cost_of_program(const struct program *program, const struct machine *machine, struct cost *out,
                               double *seconds, sunder_error *err) {
     double *ends = NEW(double, program->code.count); /* of the transfers */
@@ -194,6 +196,8 @@ sunder_status cost_of_program(const struct program *program, const struct machin
     for (int i = 0; i < program->code.count; i++) {
         const struct instruction *in = &program->code.at[i];
         const double began = t.now;
+        if (in->kernel && strncmp(in->kernel, "onednn:", 7) == 0)
+            out->code_bytes = ONEDNN_CODE_BYTES;
         if (in->kind == DO_KERNEL)
             t.now += kernel_seconds(in, machine);
         else if (in->kind != DO_WAIT)

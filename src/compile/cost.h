@@ -11,13 +11,14 @@ struct program;
 /* Of one run on one rank. Bytes are doubles, since a plan that cannot fit may count past any integer. */
 struct cost {
     double arena_bytes, state_bytes, feed_bytes;
-    double mpi_bytes; /* MPI's scratch copy of the largest all-reduce */
+    double mpi_bytes;  /* MPI's scratch copy of the largest all-reduce */
+    double code_bytes; /* what calling oneDNN at all brings into memory */
     double bytes_sent;
     double seconds, transfer_seconds; /* the second is the part of the first that goes to communication */
 };
 
 static inline double cost_peak_bytes(const struct cost *cost) {
-    return cost->arena_bytes + cost->state_bytes + cost->feed_bytes + cost->mpi_bytes;
+    return cost->arena_bytes + cost->state_bytes + cost->feed_bytes + cost->mpi_bytes + cost->code_bytes;
 }
 
 /* Of a program whose memory is planned. `seconds` is NULL, or gets the time that each instruction holds the rank. */

@@ -57,6 +57,7 @@ static sunder_status add_part(const struct planner *p, const struct graph *g, do
     step->state_bytes = fmax(step->state_bytes, part.state_bytes);
     step->feed_bytes = fmax(step->feed_bytes, part.feed_bytes * p->feed_copies);
     step->mpi_bytes = fmax(step->mpi_bytes, part.mpi_bytes);
+    step->code_bytes = fmax(step->code_bytes, part.code_bytes);
     step->bytes_sent += runs * part.bytes_sent;
     step->seconds += runs * part.seconds;
     step->transfer_seconds += runs * part.transfer_seconds;

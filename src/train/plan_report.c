@@ -83,9 +83,9 @@ static sunder_status print_json(const struct report *r, struct console *console,
     json_t *layers = json_array();
     for (int i = 0; i < r->network->n_layers; i++)
         layers = json_append(layers, json_layer(r, i));
-    json_t *memory =
-        json_pack("{so so so so}", "arena", json_count(largest->arena_bytes), "state", json_count(largest->state_bytes),
-                  "feeds", json_count(largest->feed_bytes), "mpi", json_count(largest->mpi_bytes));
+    json_t *memory = json_pack("{so so so so so}", "arena", json_count(largest->arena_bytes), "state",
+                               json_count(largest->state_bytes), "feeds", json_count(largest->feed_bytes), "mpi",
+                               json_count(largest->mpi_bytes), "code", json_count(largest->code_bytes));
     json_t *plan = json_pack("{ss so so so sf sf si si sI ss so so}", "layout", r->layout, "peak_bytes",
                              json_count(cost_peak_bytes(largest)), "flops", json_count(r->flops), "bytes_sent",
                              json_count(r->forecast->bytes_sent), "step_seconds", slowest->seconds, "transfer_seconds",
@@ -159,10 +159,11 @@ static void print_totals(const struct report *r, struct console *console) {
                 r->p->machine.threads);
     console_log(console, "Layout:          %s\n", r->layout);
     console_log(console, "Work:            %.4g GFLOP\n", 1e-9 * r->flops);
-    console_log(console,
-                "Peak memory:     %.1f MiB on the largest rank (arena %.1f, state %.1f, feeds %.1f, MPI %.1f)\n",
-                cost_peak_bytes(largest) / mib, largest->arena_bytes / mib, largest->state_bytes / mib,
-                largest->feed_bytes / mib, largest->mpi_bytes / mib);
+    console_log(
+        console,
+        "Peak memory:     %.1f MiB on the largest rank (arena %.1f, state %.1f, feeds %.1f, MPI %.1f, code %.1f)\n",
+        cost_peak_bytes(largest) / mib, largest->arena_bytes / mib, largest->state_bytes / mib,
+        largest->feed_bytes / mib, largest->mpi_bytes / mib, largest->code_bytes / mib);
     console_log(console, "Sent:            %.1f MiB by the busiest rank\n", r->forecast->bytes_sent / mib);
     console_log(console, "Predicted time:  %.4g s, of which %.3g s in communication\n", slowest->seconds,
                 slowest->transfer_seconds);

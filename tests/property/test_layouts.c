@@ -1,9 +1,13 @@
 /* The layout never changes the result. Seeded random experiments, and the hard cases by name, train on groups of 1 to 6
  * ranks, and each step's objective and the final weights must match those of one rank. */
 #include <sunder/mpi.h>
+#if SUNDER_HAVE_HDF5
+#include <hdf5.h>
+#endif
 
 #include "base/dtype.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "format/file.h"
 #include "property/draw.h"
 #include "train/outcome.h"
@@ -66,14 +70,25 @@ static void check(struct group *group, const struct draw *draw) {
         FAIL("%s\non %d ranks with %s: off by %g", draw->text, group->size, draw->flags, error);
 }
 
-#define VOLUME(depth, layers)                                                                                          \
+#define FIVE_IN_TWOS(reader, layers)                                                                                   \
     "trainer { mini_batch_size: 2 } optimizer { sgd { learn_rate: 0.05 } }"                                            \
-    "data_reader { reader { name: 'synthetic' role: 'train' shuffle: true num_samples: 5 num_labels: 2"                \
-    "  synth_dimensions: '2 " #depth " 4 3' } }"                                                                       \
-    "model { num_epochs: 1 objective_function { layer_term { layer: 'loss' scale_factor: 0.01 } }"                     \
-    "  layer { name: 'x' input { data_field: 'samples' } }"                                                            \
-    "  layer { name: 'a' parents: 'x' convolution { num_dims: 3 out_channels: 2 kernel_size: 1 } }"                    \
-    "  layer { name: 'b' parents: 'a' " layers " } layer { name: 'loss' parents: 'b' l2_norm2 {} } }"
+    "data_reader { reader { role: 'train' shuffle: true " reader " } }"                                                \
+    "model { num_epochs: 2 objective_function { layer_term { layer: 'loss' scale_factor: 0.01 } }"                     \
+    "  layer { name: 'x' input { data_field: 'samples' } }" layers                                                     \
+    "  layer { name: 'loss' parents: 'b' l2_norm2 {} } }"
+
+#define SYNTHETIC(dims) "name: 'synthetic' num_samples: 5 num_labels: 2 synth_dimensions: '" dims "'"
+#define TWO_LAYERS(second)                                                                                             \
+    "layer { name: 'a' parents: 'x' convolution { num_dims: 3 out_channels: 2 kernel_size: 1 } }"                      \
+    "layer { name: 'b' parents: 'a' " second " }"
+#define VOLUME(depth, layer) FIVE_IN_TWOS(SYNTHETIC("2 " #depth " 4 3"), TWO_LAYERS(layer))
+
+#define NORMALISED_RAMP                                                                                                \
+    "weights { name: 'w' initializer { value_initializer {"                                                            \
+    "  values: [1000, 1001, 1002, 1003, 1004, 1005, 1006, 1007, 1008, 1009] } } }"                                     \
+    "layer { name: 'ramp' weights: 'w' weights_layer { dims: [1, 10, 1, 1] } }"                                        \
+    "layer { name: 'a' parents: 'ramp' group_norm { num_groups: 1 } }"                                                 \
+    "layer { name: 'b' parents: ['a', 'x'] hadamard {} }"
 
 #define CONVOLUTION(kernel, stride, padding)                                                                           \
     "convolution { num_dims: 3 out_channels: 3 kernel_size: " #kernel " stride: " #stride " padding: " #padding " }"
@@ -82,10 +97,30 @@ static const struct {
     int ranks;
     const char *text;
 } named_cases[] = {
-    {3, VOLUME(13, CONVOLUTION(3, 2, 1))}, {3, VOLUME(13, CONVOLUTION(4, 2, 1))},
-    {3, VOLUME(13, CONVOLUTION(7, 2, 3))}, {5, VOLUME(6, CONVOLUTION(7, 1, 3))}, /* shards thinner than their halos */
-    {6, VOLUME(4, CONVOLUTION(3, 1, 1))},                                        /* more ranks than planes */
+    {3, VOLUME(13, CONVOLUTION(3, 2, 1))},
+    {3, VOLUME(13, CONVOLUTION(4, 2, 1))},
+    {3, VOLUME(13, CONVOLUTION(7, 2, 3))},
+    {5, VOLUME(6, CONVOLUTION(7, 1, 3))}, /* shards thinner than their halos */
+    {6, VOLUME(4, CONVOLUTION(3, 1, 1))}, /* more ranks than planes */
+    {3, FIVE_IN_TWOS(SYNTHETIC("1 10 1 1"), NORMALISED_RAMP)},
+#if SUNDER_HAVE_HDF5 /* whose readers prefetch */
+    {3, FIVE_IN_TWOS("name: 'hdf5_dataset' data_filename: 'five.h5' hdf5_key_data: 'x'",
+                     TWO_LAYERS(CONVOLUTION(3, 1, 1)))},
+#endif
 };
+
+#if SUNDER_HAVE_HDF5
+static void write_five_samples(void) {
+    const hsize_t dims[] = {5, 2, 7, 4, 3};
+    float x[5 * 2 * 7 * 4 * 3];
+    random_fill(RANDOM_NORMAL, 1, 0, 0, COUNT(x), x);
+    const hid_t file = H5Fcreate("five.h5", H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT);
+    const hid_t space = H5Screate_simple(COUNT(dims), dims, NULL);
+    const hid_t set = H5Dcreate2(file, "x", H5T_NATIVE_FLOAT, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    assert_true(H5Dwrite(set, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, x) >= 0);
+    assert_true(H5Dclose(set) >= 0 && H5Sclose(space) >= 0 && H5Fclose(file) >= 0);
+}
+#endif
 
 static void work_in_group(MPI_Comm comm, uint64_t first_seed, sunder_context *alone, int *runs) {
     struct group group = {.alone = alone, .runs = *runs};
@@ -111,9 +146,13 @@ TEST(every_layout_matches_one_rank) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     assert_int_equal(size, WORLD);
     assert_ok(sunder_context_create_mpi(MPI_COMM_SELF, &alone, &err), &err);
+#if SUNDER_HAVE_HDF5
+    write_five_samples(); /* each rank in its own folder */
+#endif
     for (int round = 0; round < COUNT(rounds); round++) {
         int group = 0;
-        for (int before = rounds[round][0]; before <= rank && group + 1 < COUNT(rounds[0]); before += rounds[round][group])
+        for (int before = rounds[round][0]; before <= rank && group + 1 < COUNT(rounds[0]);
+             before += rounds[round][group])
             group++;
         MPI_Comm comm;
         MPI_Comm_split(MPI_COMM_WORLD, group, rank, &comm);

@@ -4,6 +4,13 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 set(MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
                          PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 
+# And lets MPICH's ranks share them.
+add_library(yield_when_idle MODULE yield_when_idle.c)
+target_link_libraries(yield_when_idle PRIVATE ${CMAKE_DL_LIBS})
+if(MPI_C_LIB_NAMES MATCHES mpich AND NOT SUNDER_SANITIZE)
+    list(APPEND MPI_TEST_ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:yield_when_idle>)
+endif()
+
 # sunder_test(NAME SOURCES ... USES modules [LIBRARIES ...] [RANKS n])
 # One cmocka program. With RANKS it runs under mpiexec, and is left out of a build without MPI.
 function(sunder_test name)

@@ -59,6 +59,12 @@ sunder_status callback_read_modes(struct trainer *t, struct callback *self, cons
     return st == SUNDER_OK ? st : callback_blame(t, self, "execution_modes", err);
 }
 
+sunder_status callback_keep(struct trainer *t, struct callback *self, int count, sunder_error *err) {
+    self->kept = POOL_NEW(&t->pool, double, count);
+    self->n_kept = count;
+    return self->kept ? SUNDER_OK : error_memory(err);
+}
+
 static sunder_status create(struct trainer *t, const LbannData__Callback *message, sunder_error *err) {
     const struct choice choice = schema_choice(message);
     if (!choice.name)

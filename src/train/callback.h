@@ -10,8 +10,9 @@ struct trainer;
 enum hook {
     /* These may communicate. */
     HOOK_SETUP_END,
-    HOOK_PASS_BEGIN,
-    HOOK_PASS_END, /* the phase's `passes` and `last_pass` include this pass */
+    HOOK_TRAIN_BEGIN, /* also with no epochs to train. If t->resumed, the state is a checkpoint's */
+    HOOK_PASS_BEGIN,  /* and again, if the run resumes within the pass */
+    HOOK_PASS_END,    /* the phase's `passes` and `last_pass` include this pass */
     HOOK_TRAIN_END,
     HOOK_RUN_END, /* after the test pass, or a pause */
     /* These run in every step, and may not. */
@@ -26,6 +27,8 @@ struct callback {
     const void *message;
     unsigned modes; /* bit m: its hooks run in mode m */
     void *state;    /* its own, from the trainer's pool */
+    double *kept;   /* see callback_keep */
+    int n_kept;
 };
 
 typedef sunder_status callback_hook(struct trainer *t, struct callback *self, sunder_error *err);
@@ -50,6 +53,10 @@ sunder_status callbacks_fire(struct trainer *t, enum hook hook, sunder_error *er
 
 /* Failures are deferred. */
 void callbacks_fire_in_step(struct trainer *t, enum hook hook);
+
+/* For `create`: self->kept becomes `count` zeros, which checkpoints save, and restore before HOOK_SETUP_END. They must
+ * be the same on every rank. If the checkpoint has another count of them, they stay as `create` left them. */
+sunder_status callback_keep(struct trainer *t, struct callback *self, int count, sunder_error *err);
 
 /* For `create`: sets self->modes from the field execution_modes. */
 sunder_status callback_read_modes(struct trainer *t, struct callback *self, const char *text, sunder_error *err);

@@ -153,9 +153,11 @@ static sunder_status train_epoch(struct trainer *t, bool *limit_reached, sunder_
 
 static sunder_status train(struct trainer *t, sunder_error *err) {
     bool limit_reached = !settings_ask_for_training(&t->settings);
-    sunder_status st = SUNDER_OK;
+    t->phase = &t->phases[MODE_TRAINING];
+    sunder_status st = callbacks_fire(t, HOOK_TRAIN_BEGIN, err);
     t->training_began = seconds_now();
-    while (st == SUNDER_OK && !limit_reached && !paused(t) && t->phases[MODE_TRAINING].passes < t->settings.max_epochs)
+    while (st == SUNDER_OK && !limit_reached && !t->stopped_early && !paused(t) &&
+           t->phases[MODE_TRAINING].passes < t->settings.max_epochs)
         st = train_epoch(t, &limit_reached, err);
     return st;
 }

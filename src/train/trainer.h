@@ -39,6 +39,8 @@ struct trainer {
     struct settings settings;
     int64_t pause_at; /* a step, or INT64_MAX */
     bool setup_only, has_run;
+    bool resumed;       /* from a checkpoint */
+    bool stopped_early; /* a callback sets it on every rank: no epoch follows this one, in a resumed run either */
     struct data *data;
     struct model model;
     LIST(struct callback) callbacks;

@@ -13,9 +13,9 @@ enum { TILE = 256 }; /* entries converted at a time */
 
 int64_t element_size(enum element element) {
     static const int8_t sizes[] = {
-        [ELEMENT_BOOL] = 1, [ELEMENT_U8] = 1,  [ELEMENT_U16] = 2, [ELEMENT_U32] = 4,
-        [ELEMENT_U64] = 8,  [ELEMENT_I8] = 1,  [ELEMENT_I16] = 2, [ELEMENT_I32] = 4,
-        [ELEMENT_I64] = 8,  [ELEMENT_F16] = 2, [ELEMENT_F32] = 4, [ELEMENT_F64] = 8,
+        [ELEMENT_BOOL] = 1, [ELEMENT_U8] = 1,  [ELEMENT_U16] = 2, [ELEMENT_U32] = 4, [ELEMENT_U64] = 8,
+        [ELEMENT_I8] = 1,   [ELEMENT_I16] = 2, [ELEMENT_I32] = 4, [ELEMENT_I64] = 8, [ELEMENT_BF16] = 2,
+        [ELEMENT_F16] = 2,  [ELEMENT_F32] = 4, [ELEMENT_F64] = 8,
     };
     return sizes[element];
 }
@@ -140,6 +140,8 @@ static void convert(enum element element, const union tile *tile, int64_t count,
         STORE_EACH(tile->i32[i]);
     case ELEMENT_I64:
         STORE_EACH(tile->i64[i]);
+    case ELEMENT_BF16:
+        STORE_EACH(dtype_widen(DTYPE_BF16, tile->u16[i]));
     case ELEMENT_F16:
         STORE_EACH(half_value(tile->u16[i]));
     case ELEMENT_F32:

@@ -19,7 +19,8 @@ enum element {
     ELEMENT_I64,
     ELEMENT_F16,
     ELEMENT_F32,
-    ELEMENT_F64
+    ELEMENT_F64,
+    ELEMENT_BF16
 };
 
 /* An open array. Zeroed, it is closed, and so it is after a failure to open. */

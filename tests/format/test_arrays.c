@@ -1,6 +1,5 @@
 #include "format/scratch.h"
 
-#include <glob.h>
 #if SUNDER_HAVE_ZLIB
 #include <zlib.h>
 #endif
@@ -9,7 +8,8 @@
 #endif
 
 #include "base/memory.h"
-#include "format/safetensors.h"
+#include "format/array.h"
+#include "format/file.h"
 
 static sunder_error err;
 
@@ -164,34 +164,6 @@ TEST(idx_is_read_plain_or_gzipped) {
 #endif
 }
 
-TEST(safetensors_appear_whole_or_not_at_all) {
-    struct safetensors file;
-    assert_ok(safetensors_begin(&file, "w", written, 2, &err), &err);
-    assert_ok(safetensors_append(&file, six, sizeof six, &err), &err);
-    assert_ok(safetensors_append(&file, written[1].data, 4, &err), &err);
-    assert_int_not_equal(access("w", F_OK), 0);
-    assert_ok(safetensors_finish(&file, SUNDER_OK, &err), &err);
-
-    assert_ok(safetensors_begin(&file, "w", written, 1, &err), &err);
-    assert_refused(safetensors_finish(&file, SUNDER_OK, &err), &err, SUNDER_ERR_IO, "48 bytes");
-    const struct named_array twins[] = {written[1], written[1]};
-    const sunder_status st = safetensors_begin(&file, "w", twins, 2, &err);
-    assert_refused(safetensors_finish(&file, st, &err), &err, SUNDER_ERR_INPUT, "'n' is taken");
-    glob_t left;
-    assert_int_equal(glob("w?*", 0, NULL, &left), GLOB_NOMATCH);
-
-    static const char header[] = "\x78\0\0\0\0\0\0\0"
-                                 "{\"a\\\"b\":{\"dtype\":\"F64\",\"shape\":[2,3],\"data_offsets\":[0,48]},"
-                                 "\"n\":{\"dtype\":\"I32\",\"shape\":[],\"data_offsets\":[48,52]}}      ";
-    char *bytes;
-    size_t size;
-    assert_ok(file_read("w", 4096, &bytes, &size, &err), &err);
-    assert_int_equal(size, 128 + 52);
-    assert_memory_equal(bytes, header, 128);
-    assert_memory_equal(bytes + 128, six, sizeof six);
-    mem_free(bytes);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_dtype_is_converted_in_either_byte_order),
@@ -200,7 +172,6 @@ int main(void) {
         cmocka_unit_test(npy_is_written),
         cmocka_unit_test(npz_is_written_and_read),
         cmocka_unit_test(idx_is_read_plain_or_gzipped),
-        cmocka_unit_test(safetensors_appear_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }

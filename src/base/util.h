@@ -9,6 +9,9 @@
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
+/* The most that one transfer between ranks carries, since MPI 3 counts in int. */
+#define TRANSFER_MAX_BYTES (INT64_C(1) << 30)
+
 static inline int64_t min64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -96,14 +96,15 @@ void comm_abort(struct comm *comm, int exit_status) {
 
 sunder_status comm_broadcast(struct comm *comm, void *data, int64_t bytes, int root, sunder_error *err) {
     sunder_status st = SUNDER_OK;
-    for (int64_t done = 0; comm->size > 1 && done < bytes && st == SUNDER_OK; done += COMM_MAX_BYTES)
-        st = comm->transport->broadcast(comm, (char *)data + done, (int)min64(bytes - done, COMM_MAX_BYTES), root, err);
+    for (int64_t done = 0; comm->size > 1 && done < bytes && st == SUNDER_OK; done += TRANSFER_MAX_BYTES)
+        st = comm->transport->broadcast(comm, (char *)data + done, (int)min64(bytes - done, TRANSFER_MAX_BYTES), root,
+                                        err);
     return st;
 }
 
 sunder_status comm_allreduce(struct comm *comm, void *data, int64_t count, enum dtype dtype, enum comm_op op,
                              sunder_error *err) {
-    const int64_t most = COMM_MAX_BYTES / dtype_size(dtype);
+    const int64_t most = TRANSFER_MAX_BYTES / dtype_size(dtype);
     sunder_status st = SUNDER_OK;
     for (int64_t done = 0; done < count && st == SUNDER_OK; done += most)
         st = comm_start_allreduce(comm, (char *)data + done * dtype_size(dtype), min64(count - done, most), dtype, op,

@@ -47,9 +47,7 @@ struct comm_request {
     } handle;
 };
 
-/* The most that one request carries, since MPI 3 counts in int. Callers cut larger transfers. */
-#define COMM_MAX_BYTES (INT64_C(1) << 30)
-
+/* A request carries at most TRANSFER_MAX_BYTES. */
 sunder_status comm_start_allreduce(struct comm *comm, void *data, int64_t count, enum dtype dtype, enum comm_op op,
                                    struct comm_request *request, sunder_error *err);
 

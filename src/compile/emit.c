@@ -3,8 +3,6 @@
 
 #include "compile/lowering.h"
 
-#define TRANSFER_MAX_BYTES (INT64_C(1) << 30) /* MPI 3 counts in int */
-
 void *lower_keep(struct lowering *l, const void *source, size_t bytes) {
     void *copy = pool_copy(&l->program->pool, source, bytes);
     l->failed |= !copy;

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-_Static_assert(MOVE_PART_BYTES <= COMM_MAX_BYTES, "a part is one message");
+_Static_assert(MOVE_PART_BYTES <= TRANSFER_MAX_BYTES, "a part is one message");
 
 /* A receiver takes all from its own replica of the source: so each entry once, and none that it holds already. */
 static struct patch piece(const struct matrix *from, int sender, const struct matrix *to, int receiver) {

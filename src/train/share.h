@@ -4,10 +4,8 @@
 
 #include "comm/comm.h"
 
-/* Collective: comm_agree, unless communication is what failed. */
+/* Collective: comm_agree, in a form that shows static analysis that a rank's failure stays one. */
 static inline sunder_status share_status(struct comm *comm, sunder_status status, sunder_error *err) {
-    if (status == SUNDER_ERR_COMM)
-        return status;
     const sunder_status agreed = comm_agree(comm, status, err);
     return agreed == SUNDER_OK ? status : agreed;
 }

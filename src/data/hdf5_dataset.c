@@ -28,10 +28,6 @@ static sunder_status cache_shared_chunks(struct hdf5_array *array, const struct 
                        was.path, was.name, was.chunk_rows);
 }
 
-static double label_of(const struct reader *reader, int64_t sample) {
-    return ((const struct datasets *)reader->state)->labels[sample];
-}
-
 static sunder_status open_field(struct reader *reader, const struct reader_setup *setup, enum data_field field,
                                 const char *path, const char *key, sunder_error *err) {
     struct datasets *sets = reader->state;
@@ -48,7 +44,7 @@ static sunder_status open_field(struct reader *reader, const struct reader_setup
         return error_memory(err);
     st = hdf5_read_run(array, (struct range){0, reader->count}, DTYPE_F64, sets->labels, err);
     hdf5_close(array);
-    if (st == SUNDER_OK && reader_scan_labels(reader, label_of, setup->config->num_labels, err) != SUNDER_OK)
+    if (st == SUNDER_OK && reader_scan_labels(reader, sets->labels, setup->config->num_labels, err) != SUNDER_OK)
         return error_context(err, "'%s', dataset '%s'", path, key);
     return st;
 }
@@ -78,11 +74,12 @@ static void close_datasets(struct reader *reader) {
 
 static sunder_status read_datasets(const struct reader *reader, const struct reader_request *request,
                                    sunder_error *err) {
+    const struct datasets *sets = reader->state;
     if (request->field == DATA_LABELS) {
-        reader_one_hot(request, (int64_t)label_of(reader, request->sample));
+        reader_one_hot(request, (int64_t)sets->labels[request->sample]);
         return SUNDER_OK;
     }
-    const struct hdf5_array *array = &((const struct datasets *)reader->state)->array[request->field];
+    const struct hdf5_array *array = &sets->array[request->field];
     struct box box = {array->shape.rank, {{request->sample, request->sample + 1}}};
     memcpy(box.range + 1, request->box.range, (size_t)(box.rank - 1) * sizeof(struct range));
     return hdf5_read_box(array, &box, request->dtype, request->out, err);

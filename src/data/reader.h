@@ -75,8 +75,7 @@ sunder_status reader_use_rows(struct reader *reader, enum data_field field, cons
                               sunder_error *err);
 
 /* Checks every label, and sets their shape. With 0 `classes` the largest label decides. */
-typedef double reader_label_fn(const struct reader *reader, int64_t sample);
-sunder_status reader_scan_labels(struct reader *reader, reader_label_fn *label_of, int64_t classes, sunder_error *err);
+sunder_status reader_scan_labels(struct reader *reader, const double *labels, int64_t classes, sunder_error *err);
 
 /* Answers a request for a label with its part of the one-hot vector. */
 void reader_one_hot(const struct reader_request *request, int64_t label);

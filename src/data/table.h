@@ -16,6 +16,7 @@ struct column {
 struct table {
     struct array array[DATA_FIELDS];
     struct column column[DATA_FIELDS];
+    double *labels; /* all of them */
 };
 
 /* NULL if out of memory. */
@@ -25,7 +26,7 @@ struct table *table_create(struct reader *reader, const struct reader_setup *set
 sunder_status table_use_array(struct reader *reader, const struct reader_setup *setup, enum data_field field,
                               sunder_error *err);
 
-/* reader_scan_labels, on the table's. */
+/* Reads the column of labels, for reader_scan_labels. */
 sunder_status table_scan_labels(struct reader *reader, int64_t classes, sunder_error *err);
 
 void table_close(struct reader *reader);

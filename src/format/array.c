@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,7 +8,19 @@
 #include "format/file.h"
 #include "format/storage.h"
 
-enum { TILE = 256 }; /* entries converted at a time */
+enum {
+    TILE = 256,            /* entries converted at a time */
+    HELD_BYTES = 64 << 20, /* a file up to this size is read at once, which saves a system call for each sample */
+    HEAD_BYTES = 1 << 20,
+    FETCH_BYTES = 64 << 10
+};
+
+/* Files are read and never mapped: a mapped file that is cut short would kill the process with SIGBUS. */
+struct array_file {
+    int fd;
+    size_t bytes, entries_at;
+    char path[];
+};
 
 int64_t element_size(enum element element) {
     static const int8_t sizes[] = {
@@ -20,26 +31,58 @@ int64_t element_size(enum element element) {
     return sizes[element];
 }
 
-static sunder_status map_descriptor(int fd, const char *path, struct array *array, sunder_error *err) {
+int64_t array_bytes(const struct array *array) {
+    return shape_entries(&array->shape) * element_size(array->element);
+}
+
+static void close_file(struct array *array) {
+    if (array->file && array->file->fd >= 0)
+        close(array->file->fd);
+    mem_free(array->file);
+    array->file = NULL;
+}
+
+/* Makes the first bytes of the file the storage. If that is all of them, the file is done with. */
+static sunder_status load(struct array *array, size_t bytes, sunder_error *err) {
+    const struct array_file *file = array->file;
+    mem_free(array->storage);
+    array->storage_bytes = bytes;
+    if (!(array->storage = mem_alloc_aligned(bytes)))
+        return error_set(err, SUNDER_ERR_MEMORY, "out of memory for %zu bytes of '%s'", bytes, file->path);
+    const sunder_status st = file_read_at(file->fd, file->path, 0, bytes, array->storage, err);
+    if (st == SUNDER_OK && bytes == file->bytes)
+        close_file(array);
+    return st;
+}
+
+static sunder_status open_file(const char *path, struct array_file *file, sunder_error *err) {
     struct stat info;
-    if (fstat(fd, &info) != 0)
+    memcpy(file->path, path, strlen(path) + 1);
+    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not make us wait */
+    if (file->fd < 0 || fstat(file->fd, &info) != 0)
         return file_unreadable(path, err);
     if (!S_ISREG(info.st_mode) || !info.st_size)
         return error_set(err, SUNDER_ERR_INPUT, "'%s' is %s", path, S_ISREG(info.st_mode) ? "empty" : "not a file");
-    void *storage = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (storage == MAP_FAILED) // NOLINT(performance-no-int-to-ptr): the cast is POSIX's own
-        return file_unreadable(path, err);
-    *array = (struct array){.storage = storage, .storage_bytes = (size_t)info.st_size, .mapped = true};
+    file->bytes = (size_t)info.st_size;
     return SUNDER_OK;
 }
 
-sunder_status array_map(const char *path, struct array *array, sunder_error *err) {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not make us wait */
-    if (fd < 0)
-        return file_unreadable(path, err);
-    const sunder_status st = map_descriptor(fd, path, array, err);
-    close(fd);
+sunder_status array_open_file(const char *path, struct array *array, sunder_error *err) {
+    struct array_file *file = array->file = mem_alloc(1, sizeof *file + strlen(path) + 1);
+    sunder_status st = file ? open_file(path, file, err) : error_memory(err);
+    if (st == SUNDER_OK)
+        st = load(array, file->bytes <= HELD_BYTES ? file->bytes : HEAD_BYTES, err);
+    if (st != SUNDER_OK)
+        array_close(array);
     return st;
+}
+
+sunder_status array_hold(struct array *array, sunder_error *err) {
+    if (!array->file)
+        return SUNDER_OK;
+    const size_t offset = array->file->entries_at;
+    const sunder_status st = load(array, array->file->bytes, err);
+    return st == SUNDER_OK ? array_locate(array, offset, err) : st;
 }
 
 sunder_status array_locate(struct array *array, size_t offset, sunder_error *err) {
@@ -48,19 +91,21 @@ sunder_status array_locate(struct array *array, size_t offset, sunder_error *err
         nonzero.dim[d] += nonzero.dim[d] == 0;
     if (!shape_valid(&nonzero))
         return error_set(err, SUNDER_ERR_INPUT, "the shape %s is too large", shape_text(&array->shape).s);
-    const size_t end = offset + (size_t)(shape_entries(&array->shape) * element_size(array->element));
-    if (end > array->storage_bytes)
-        return error_set(err, SUNDER_ERR_INPUT, "the file ends %zu bytes early for its shape %s",
-                         end - array->storage_bytes, shape_text(&array->shape).s);
-    array->entries = (const unsigned char *)array->storage + offset;
+    const size_t end = offset + (size_t)array_bytes(array);
+    const size_t size = array->file ? array->file->bytes : array->storage_bytes;
+    if (end > size)
+        return error_set(err, SUNDER_ERR_INPUT, "the file ends %zu bytes early for its shape %s", end - size,
+                         shape_text(&array->shape).s);
+    if (array->file)
+        array->file->entries_at = offset;
+    else
+        array->entries = (const unsigned char *)array->storage + offset;
     return SUNDER_OK;
 }
 
 void array_close(struct array *array) {
-    if (array->mapped)
-        munmap(array->storage, array->storage_bytes);
-    else
-        mem_free(array->storage);
+    close_file(array);
+    mem_free(array->storage);
     *array = (struct array){0};
 }
 
@@ -158,4 +203,24 @@ void array_read(const struct array *array, struct range entries, enum dtype dtyp
         gather(array, first, count, &tile);
         convert(array->element, &tile, count, dtype, (char *)out + (first - entries.lo) * dtype_size(dtype));
     }
+}
+
+sunder_status array_fetch(const struct array *array, struct range entries, enum dtype dtype, void *out,
+                          sunder_error *err) {
+    const struct array_file *file = array->file;
+    if (!file) {
+        array_read(array, entries, dtype, out);
+        return SUNDER_OK;
+    }
+    unsigned char bytes[FETCH_BYTES];
+    const struct array piece = {.element = array->element, .swapped = array->swapped, .entries = bytes};
+    const int64_t size = element_size(array->element), most = FETCH_BYTES / size;
+    for (int64_t first = entries.lo; first < entries.hi; first += most) {
+        const int64_t count = min64(most, entries.hi - first), at = (int64_t)file->entries_at + first * size;
+        const sunder_status st = file_read_at(file->fd, file->path, at, (size_t)(count * size), bytes, err);
+        if (st != SUNDER_OK)
+            return st;
+        array_read(&piece, (struct range){0, count}, dtype, (char *)out + (first - entries.lo) * dtype_size(dtype));
+    }
+    return SUNDER_OK;
 }

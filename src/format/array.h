@@ -27,12 +27,12 @@ enum element {
 struct array {
     struct shape shape; /* a dim may be 0 */
     enum element element;
-    bool swapped;      /* in the other byte order than this machine's */
-    bool column_major; /* Fortran order */
-    const unsigned char *entries;
-    void *storage; /* the whole file: mapped, or unpacked into memory */
+    bool swapped;                 /* in the other byte order than this machine's */
+    bool column_major;            /* Fortran order */
+    const unsigned char *entries; /* NULL if they stay in the file */
+    void *storage;                /* the file's bytes, unpacked; or only the first of them, if it stays open */
     size_t storage_bytes;
-    bool mapped;
+    struct array_file *file; /* a large one, which is read as it is needed; or NULL */
 };
 
 sunder_status npy_open(const char *path, struct array *out, sunder_error *err);
@@ -40,9 +40,17 @@ sunder_status npz_open(const char *path, const char *key, struct array *out, sun
 sunder_status idx_open(const char *path, struct array *out, sunder_error *err); /* plain or gzipped */
 void array_close(struct array *array);
 
-/* Converts a range of entries, counted row-major whatever the file's order, to fp32 or fp64. Thread-safe. The
- * entries may lie at the end of `out`: none is overwritten before it is read. */
+/* Converts a range of entries, counted row-major whatever the file's order, to fp32 or fp64. Thread-safe. */
+sunder_status array_fetch(const struct array *array, struct range entries, enum dtype dtype, void *out,
+                          sunder_error *err);
+
+/* The same for an array in memory. Its entries may lie at the end of `out`: none is overwritten before it is read. */
 void array_read(const struct array *array, struct range entries, enum dtype dtype, void *out);
+
+/* Brings all entries into memory. A column-major array must be there, since its rows are scattered over the file. */
+sunder_status array_hold(struct array *array, sunder_error *err);
+
+int64_t array_bytes(const struct array *array); /* of its entries, as stored */
 
 /* A dense row-major tensor to be written. */
 struct named_array {

@@ -1,6 +1,8 @@
 #include "format/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,6 +49,33 @@ sunder_status file_read(const char *path, size_t limit, char **bytes, size_t *si
     return st;
 }
 
+sunder_status file_read_at(int fd, const char *path, int64_t offset, size_t size, void *out, sunder_error *err) {
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = pread(fd, (char *)out + done, size - done, offset + (int64_t)done);
+        if (got == 0)
+            return error_set(err, SUNDER_ERR_IO, "cannot read '%s': the file has been cut short", path);
+        if (got < 0 && errno != EINTR)
+            return error_set(err, SUNDER_ERR_IO, "cannot read '%s': %s", path, strerror(errno));
+        done += (size_t)max64(got, 0);
+    }
+    return SUNDER_OK;
+}
+
+sunder_status file_sync_parent(const char *path, sunder_error *err) {
+    char *copy = mem_format("%s", path);
+    if (!copy)
+        return error_memory(err);
+    const int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* A directory that we may only write to cannot be synced, and some file systems sync none. */
+    const bool done = fd < 0 ? errno == EACCES : fsync(fd) == 0 || errno == EINVAL;
+    const sunder_status st =
+        done ? SUNDER_OK : error_set(err, SUNDER_ERR_IO, "cannot sync the folder of '%s': %s", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    mem_free(copy);
+    return st;
+}
+
 static sunder_status unwritable(const struct draft *draft, sunder_error *err) {
     return error_set(err, SUNDER_ERR_IO, "cannot write '%s': %s", draft->path, strerror(errno));
 }
@@ -73,7 +102,9 @@ sunder_status draft_finish(struct draft *draft, sunder_status status, sunder_err
             status = unwritable(draft, err);
         if (status == SUNDER_OK && rename(draft->temporary, draft->path) != 0)
             status = unwritable(draft, err);
-        if (status != SUNDER_OK)
+        if (status == SUNDER_OK)
+            status = file_sync_parent(draft->path, err);
+        else
             unlink(draft->temporary);
     }
     mem_free(draft->path);

@@ -12,6 +12,12 @@ sunder_status file_read(const char *path, size_t limit, char **bytes, size_t *si
 /* The error for a call that has just failed on an input file and set errno. */
 sunder_status file_unreadable(const char *path, sunder_error *err);
 
+/* Reads exactly `size` bytes of an open file. Thread-safe. */
+sunder_status file_read_at(int fd, const char *path, int64_t offset, size_t size, void *out, sunder_error *err);
+
+/* Syncs the directory that holds `path`, so that a new or changed name there survives a loss of power. */
+sunder_status file_sync_parent(const char *path, sunder_error *err);
+
 /* A file that appears under its name whole or not at all. It starts zeroed. */
 struct draft {
     FILE *stream;
@@ -22,7 +28,7 @@ sunder_status draft_open(struct draft *draft, const char *path, sunder_error *er
 sunder_status draft_write(struct draft *draft, const void *bytes, size_t size, sunder_error *err);
 
 /* Always ends a draft, and returns the first failure. If `status` is SUNDER_OK the file is synced and renamed into
- * place; otherwise it is removed. */
+ * place, and its directory is synced; otherwise it is removed. */
 sunder_status draft_finish(struct draft *draft, sunder_status status, sunder_error *err);
 
 #endif

@@ -69,7 +69,8 @@ static sunder_status open_file(const char *path, int64_t cache_bytes, hid_t *fil
         return error_set(err, SUNDER_ERR_INPUT, "'%s' is not a file", path);
     /* No lock: readers need none, and read-only and parallel file systems often have none to give. */
     const hid_t settings = H5Pcreate(H5P_FILE_ACCESS);
-    const bool opened = settings >= 0 && H5Pset_file_locking(settings, false, true) >= 0 &&
+    const bool opened = settings >= 0 && H5Pset_fapl_sec2(settings) >= 0 &&
+                        H5Pset_file_locking(settings, false, true) >= 0 &&
                         H5Pset_sieve_buf_size(settings, SIEVE_BYTES) >= 0 &&
                         (!cache_bytes || H5Pset_cache(settings, 0, CACHE_SLOTS, (size_t)cache_bytes, 0) >= 0) &&
                         (*file = H5Fopen(path, H5F_ACC_RDONLY, settings)) >= 0;
@@ -178,11 +179,27 @@ static sunder_status read_layout(hid_t layout, struct hdf5_array *array, sunder_
     return SUNDER_OK;
 }
 
+/* An external link may have led to another file than the one that was named. */
+static sunder_status read_file_size(hid_t file, struct hdf5_array *array, sunder_error *err) {
+    void *handle = NULL;
+    struct stat info;
+    if (file < 0 || H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) < 0)
+        return failure(err);
+    array->fd = *(const int *)handle;
+    if (fstat(array->fd, &info) != 0)
+        return file_unreadable(array->path, err);
+    array->file_bytes = info.st_size;
+    return SUNDER_OK;
+}
+
 static sunder_status describe(struct hdf5_array *array, sunder_error *err) {
     static const struct {
         hid_t (*get)(hid_t dataset);
         sunder_status (*read)(hid_t part, struct hdf5_array *array, sunder_error *err);
-    } parts[] = {{H5Dget_type, read_type}, {H5Dget_space, read_shape}, {H5Dget_create_plist, read_layout}};
+    } parts[] = {{H5Dget_type, read_type},
+                 {H5Dget_space, read_shape},
+                 {H5Dget_create_plist, read_layout},
+                 {H5Iget_file_id, read_file_size}};
     sunder_status st = SUNDER_OK;
     for (int i = 0; st == SUNDER_OK && i < COUNT(parts); i++) {
         const hid_t part = parts[i].get(array->id);
@@ -249,6 +266,9 @@ sunder_status hdf5_read_box(const struct hdf5_array *array, const struct box *bo
     const sunder_status st = read_hyperslab(array->id, box, type, raw, err);
     release(type);
     leave();
+    /* HDF5 reads zeros past the end of a file that has shrunk since it was opened. */
+    if (file_read_at(array->fd, array->path, array->file_bytes - 1, 1, &(char){0}, err) != SUNDER_OK)
+        return err->status;
     if (st != SUNDER_OK)
         return blame(array, err);
     if (array->has_element)

@@ -11,6 +11,8 @@ struct hdf5_array {
     int64_t chunk_rows;      /* a chunk's extent on axis 0; 0 if it is not stored in chunks */
     int64_t entry_bytes;     /* in the file, unpacked */
     int64_t id;
+    int fd;             /* HDF5's own, */
+    int64_t file_bytes; /* and the file's size when it was opened */
 
     /* Set for the types that array_read converts, which for some of them is many times faster than HDF5. */
     bool has_element, swapped;

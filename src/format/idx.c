@@ -26,7 +26,7 @@ static sunder_status inflate_all(gzFile file, size_t capacity, struct array *arr
     return SUNDER_OK;
 }
 
-/* Replaces the mapped file by its contents. */
+/* Replaces the file by its contents. */
 static sunder_status gunzip(const char *path, struct array *array, sunder_error *err) {
     const size_t packed_size = array->storage_bytes;
     array_close(array);
@@ -68,7 +68,7 @@ static sunder_status describe(struct array *array, sunder_error *err) {
 
 sunder_status idx_open(const char *path, struct array *out, sunder_error *err) {
     *out = (struct array){0};
-    sunder_status st = array_map(path, out, err);
+    sunder_status st = array_open_file(path, out, err);
     if (st != SUNDER_OK)
         return st;
     if (out->storage_bytes >= 2 && memcmp(out->storage, "\x1F\x8B", 2) == 0)

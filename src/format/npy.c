@@ -106,12 +106,13 @@ sunder_status npy_describe(struct array *array, sunder_error *err) {
     array->column_major = strncmp(order, "True", 4) == 0;
     if (!array->column_major && strncmp(order, "False", 5) != 0)
         return damaged("fortran_order", err);
-    return array_locate(array, start + length, err);
+    st = array_locate(array, start + length, err);
+    return st == SUNDER_OK && array->column_major ? array_hold(array, err) : st;
 }
 
 sunder_status npy_open(const char *path, struct array *out, sunder_error *err) {
     *out = (struct array){0};
-    const sunder_status st = array_map(path, out, err);
+    const sunder_status st = array_open_file(path, out, err);
     if (st != SUNDER_OK || npy_describe(out, err) == SUNDER_OK)
         return st;
     array_close(out);

@@ -8,18 +8,19 @@
 #include <zip.h>
 
 #include "base/memory.h"
+#include "format/file.h"
 
-static sunder_status open_archive(const char *path, bool writing, zip_t **zip, sunder_error *err) {
+static sunder_status open_archive(const char *path, zip_t **zip, sunder_error *err) {
     int code = 0;
-    if ((*zip = zip_open(path, writing ? ZIP_CREATE | ZIP_TRUNCATE : ZIP_RDONLY, &code)))
+    if ((*zip = zip_open(path, ZIP_RDONLY, &code)))
         return SUNDER_OK;
     if (code == ZIP_ER_NOZIP)
         return error_set(err, SUNDER_ERR_INPUT, "this is not an .npz archive, or it is cut short");
     zip_error_t cause;
     zip_error_init_with_code(&cause, code);
-    error_write(err, writing ? SUNDER_ERR_IO : SUNDER_ERR_INPUT, "%s", zip_error_strerror(&cause));
+    error_write(err, SUNDER_ERR_INPUT, "%s", zip_error_strerror(&cause));
     zip_error_fini(&cause);
-    return writing ? SUNDER_ERR_IO : SUNDER_ERR_INPUT;
+    return SUNDER_ERR_INPUT;
 }
 
 static sunder_status missing_key(zip_t *zip, sunder_error *err) {
@@ -66,7 +67,7 @@ static sunder_status read_member(zip_t *zip, const char *key, struct array *arra
 sunder_status npz_open(const char *path, const char *key, struct array *out, sunder_error *err) {
     *out = (struct array){0};
     zip_t *zip = NULL;
-    if (open_archive(path, false, &zip, err) != SUNDER_OK)
+    if (open_archive(path, &zip, err) != SUNDER_OK)
         return error_context(err, "cannot read '%s'", path);
     const sunder_status st = read_member(zip, key, out, err);
     zip_discard(zip);
@@ -93,18 +94,43 @@ static sunder_status add_member(zip_t *zip, struct pool *pool, const struct name
     return SUNDER_OK;
 }
 
-sunder_status npz_write(const char *path, const struct named_array *arrays, int count, sunder_error *err) {
+static sunder_status pack(zip_source_t *archive, const struct named_array *arrays, int count, sunder_error *err) {
+    zip_t *zip = zip_open_from_source(archive, ZIP_TRUNCATE, NULL);
+    if (!zip)
+        return error_memory(err);
+    zip_source_keep(archive); /* closing the zip frees it once */
     struct pool pool = {0};
-    zip_t *zip = NULL;
-    sunder_status st = open_archive(path, true, &zip, err);
+    sunder_status st = SUNDER_OK;
     for (int i = 0; st == SUNDER_OK && i < count; i++)
         st = add_member(zip, &pool, &arrays[i], err);
     if (st == SUNDER_OK && zip_close(zip) != 0)
         st = error_set(err, SUNDER_ERR_IO, "%s", zip_strerror(zip));
-    if (st != SUNDER_OK && zip)
+    if (st != SUNDER_OK)
         zip_discard(zip);
     pool_free(&pool);
-    return st == SUNDER_OK ? st : error_context(err, "cannot write '%s'", path);
+    return st;
+}
+
+static sunder_status copy_out(zip_source_t *archive, const char *path, sunder_error *err) {
+    char bytes[BUFSIZ];
+    struct draft draft;
+    sunder_status st = draft_open(&draft, path, err);
+    zip_int64_t got = zip_source_open(archive);
+    while (st == SUNDER_OK && got >= 0 && (got = zip_source_read(archive, bytes, sizeof bytes)) > 0)
+        st = draft_write(&draft, bytes, (size_t)got, err);
+    if (st == SUNDER_OK && got < 0)
+        st =
+            error_set(err, SUNDER_ERR_IO, "cannot write '%s': %s", path, zip_error_strerror(zip_source_error(archive)));
+    return draft_finish(&draft, st, err);
+}
+
+/* libzip syncs no file, so it builds the archive in memory. */
+sunder_status npz_write(const char *path, const struct named_array *arrays, int count, sunder_error *err) {
+    zip_source_t *archive = zip_source_buffer_create(NULL, 0, 0, NULL);
+    sunder_status st = archive ? pack(archive, arrays, count, err) : error_memory(err);
+    st = st == SUNDER_OK ? copy_out(archive, path, err) : error_context(err, "cannot write '%s'", path);
+    zip_source_free(archive);
+    return st;
 }
 
 #else

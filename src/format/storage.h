@@ -8,10 +8,10 @@
 
 int64_t element_size(enum element element);
 
-/* Makes a file the storage of a zeroed array. */
-sunder_status array_map(const char *path, struct array *array, sunder_error *err);
+/* Makes a file the storage of a zeroed array. Of a large one it reads enough for any header. */
+sunder_status array_open_file(const char *path, struct array *array, sunder_error *err);
 
-/* Given the shape and element, sees that the storage holds all entries from `offset` on, and points at them. */
+/* Given the shape and element, sees that the file holds all entries from `offset` on, and points at them. */
 sunder_status array_locate(struct array *array, size_t offset, sunder_error *err);
 
 /* Reads the header of the .npy file that an array's storage holds. */

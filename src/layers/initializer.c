@@ -79,7 +79,7 @@ static sunder_status open_numpy(const char *path, const struct weights_spec *spe
         table->shape = spec->shape;
         table->column_major = !table->column_major;
     }
-    return SUNDER_OK;
+    return table->column_major ? array_hold(table, err) : SUNDER_OK;
 }
 
 sunder_status initializer_open(const LbannData__Initializer *message, const struct weights_spec *spec,
@@ -111,8 +111,7 @@ sunder_status initializer_open(const LbannData__Initializer *message, const stru
 }
 
 void initializer_close(struct initializer *initializer) {
-    if (initializer->table.storage) /* a list of values is the experiment's */
-        array_close(&initializer->table);
+    array_close(&initializer->table);
 }
 
 enum { BLOCK = 4096 };
@@ -131,10 +130,13 @@ static void fill_block(const struct initializer *initializer, uint64_t key, enum
         dtype_store(dtype, out, i, offset + scale * drawn[i]);
 }
 
-void initializer_fill(const struct initializer *initializer, uint64_t key, enum dtype dtype, struct range entries,
-                      void *out) {
+sunder_status initializer_fill(const struct initializer *initializer, uint64_t key, enum dtype dtype,
+                               struct range entries, void *out, sunder_error *err) {
+    if (initializer->table.file)
+        return array_fetch(&initializer->table, entries, dtype, out, err);
 #pragma omp parallel for if (range_length(entries) > 16 * BLOCK)
     for (int64_t lo = entries.lo; lo < entries.hi; lo += BLOCK)
         fill_block(initializer, key, dtype, (struct range){lo, min64(lo + BLOCK, entries.hi)},
                    (char *)out + (lo - entries.lo) * dtype_size(dtype));
+    return SUNDER_OK;
 }

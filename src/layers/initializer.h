@@ -9,7 +9,7 @@
 struct initializer {
     double offset, scale;
     enum distribution distribution;
-    struct array table; /* in use if it has entries */
+    struct array table; /* in use if it has entries or a file */
 };
 
 /* With a NULL message it does as the spec says. An error names no place. */
@@ -17,8 +17,8 @@ sunder_status initializer_open(const LbannData__Initializer *message, const stru
                                struct initializer *out, sunder_error *err);
 void initializer_close(struct initializer *initializer);
 
-void initializer_fill(const struct initializer *initializer, uint64_t key, enum dtype dtype, struct range entries,
-                      void *out);
+sunder_status initializer_fill(const struct initializer *initializer, uint64_t key, enum dtype dtype,
+                               struct range entries, void *out, sunder_error *err);
 
 /* The height and width of the matrix that these weights are to LBANN. */
 struct shape initializer_matrix(const struct weights_spec *spec);

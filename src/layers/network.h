@@ -67,8 +67,8 @@ struct network_seed {
 
 /* Writes the first values of a range of a weights object's entries, counted row-major. They depend neither on how the
  * entries are cut into ranges nor on the number of threads. */
-void network_initial_values(const struct network *network, int weights, struct network_seed seed, enum dtype dtype,
-                            struct range entries, void *out);
+sunder_status network_initial_values(const struct network *network, int weights, struct network_seed seed,
+                                     enum dtype dtype, struct range entries, void *out, sunder_error *err);
 
 struct forward_options {
     const struct arrangement *arrangement;

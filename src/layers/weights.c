@@ -182,9 +182,10 @@ sunder_status weights_publish(struct model *m, struct notices *notices, struct n
     return SUNDER_OK;
 }
 
-void network_initial_values(const struct network *network, int weights, struct network_seed seed, enum dtype dtype,
-                            struct range entries, void *out) {
+sunder_status network_initial_values(const struct network *network, int weights, struct network_seed seed,
+                                     enum dtype dtype, struct range entries, void *out, sunder_error *err) {
     const struct model *m = (const struct model *)network;
     const struct weights *w = &m->weights.at[names_find(&m->weights_names, network->weights[weights].name)];
-    initializer_fill(&w->initializer, random_key(seed.seed, seed.trainer, "weights", w->name), dtype, entries, out);
+    return initializer_fill(&w->initializer, random_key(seed.seed, seed.trainer, "weights", w->name), dtype, entries,
+                            out, err);
 }

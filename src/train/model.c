@@ -69,13 +69,13 @@ void model_free(struct model *model) {
 static sunder_status initialize_weights(struct model *model, int index, void *piece, sunder_error *err) {
     const struct network_weights *weights = &model->network->weights[index];
     const struct weights_storage *storage = &model->arrangement.storage[index];
-    const sunder_status st =
-        runtime_state_declare(model->runtime, weights->name, &storage->type, &storage->layout, err);
+    sunder_status st = runtime_state_declare(model->runtime, weights->name, &storage->type, &storage->layout, err);
     const int64_t entries = shape_entries(&weights->shape);
     for (int64_t first = 0; first < entries && st == SUNDER_OK; first += PIECE_ENTRIES) {
         const struct range range = {first, min64(first + PIECE_ENTRIES, entries)};
-        network_initial_values(model->network, index, model->seed, storage->type.dtype, range, piece);
-        runtime_state_write(model->runtime, weights->name, range, piece);
+        st = network_initial_values(model->network, index, model->seed, storage->type.dtype, range, piece, err);
+        if (st == SUNDER_OK)
+            runtime_state_write(model->runtime, weights->name, range, piece);
     }
     return st;
 }

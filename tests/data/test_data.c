@@ -1,8 +1,7 @@
 #include <omp.h>
-#include <sys/mman.h>
 
 #include "data/dataset.h"
-#include "data/table.h"
+#include "format/array.h"
 
 #include "data/rig.h"
 
@@ -217,20 +216,23 @@ TEST(mini_batches_arrive_on_demand_or_read_ahead) {
     assert_epochs_arrive(open_training(NUMPY("train", "large", "shuffle: true absolute_sample_count: 3"), ""));
 }
 
-TEST(only_the_pages_of_a_box_are_touched) {
-    const int64_t page = sysconf(_SC_PAGESIZE);
-    char shape[64];
-    snprintf(shape, sizeof shape, "(2, 6, %d)", (int)page);
-    scratch_npy("planes", 1, "'|u1'", "False", shape, "", 0);
-    assert_int_equal(truncate("planes", 13 * page), 0);
+/* Flipped, planes 1 and 2 of sample 0 are rows 4 and 3 of the file, which then loses all from row 5 on. */
+TEST(only_a_box_is_read_and_a_file_that_is_cut_short_says_so) {
+    enum { ROW = 6 << 20 };
+    scratch_npy("planes", 1, "'|u1'", "False", "(2, 6, 6291456)", "", 0);
+    assert_int_equal(truncate("planes", INT64_C(13) * ROW), 0);
     const struct dataset *set = open_training(NUMPY("train", "planes", "volume_flip: [1, 0]"), "");
+    assert_int_equal(truncate("planes", INT64_C(5) * ROW), 0);
+    struct loader_feed feed = {DATA_SAMPLES, DTYPE_F32, {3, {{0, 1}, {1, 3}, {0, 8}}}};
+    mem_free(fetch(set, (struct mini_batch){2}, feed));
 
-    /* Flipped, planes 1 and 2 of sample 1 are rows 10 and 9 of the file, which the header pushes into a third page. */
-    const struct array *array = &((const struct table *)set->reader->state)->array[DATA_SAMPLES];
-    assert_int_equal(mprotect(array->storage, array->storage_bytes, PROT_NONE), 0);
-    assert_int_equal(mprotect((char *)array->storage + 9 * page, (size_t)(3 * page), PROT_READ), 0);
-    mem_free(fetch(set, (struct mini_batch){2},
-                   (struct loader_feed){DATA_SAMPLES, DTYPE_F32, {3, {{1, 2}, {1, 3}, {0, page}}}}));
+    struct loader *loader = NULL;
+    const void *out = NULL;
+    feed.box.range[1].lo = 0;
+    assert_ok(loader_create(set, &loader, &err), &err);
+    assert_refused(loader_fetch(loader, (struct mini_batch){2}, &feed, 1, &out, &err), &err, SUNDER_ERR_IO,
+                   "cannot read 'planes': the file has been cut short");
+    loader_free(loader);
 }
 
 TEST(bad_readers_are_refused) {
@@ -286,7 +288,7 @@ int main(void) {
         cmocka_unit_test(the_order_is_a_fair_function_of_seed_trainer_and_epoch),
         cmocka_unit_test(synthetic_data_is_fresh_and_the_same_in_any_box),
         cmocka_unit_test(mini_batches_arrive_on_demand_or_read_ahead),
-        cmocka_unit_test(only_the_pages_of_a_box_are_touched),
+        cmocka_unit_test(only_a_box_is_read_and_a_file_that_is_cut_short_says_so),
         cmocka_unit_test(bad_readers_are_refused),
     };
     return cmocka_run_group_tests(tests, write_files, remove_files);

@@ -188,6 +188,14 @@ TEST(a_later_file_is_checked_when_it_is_read) {
                    "'later2.h5', dataset 'x': no such dataset; the file holds 'z'");
 }
 
+TEST(a_file_that_shrinks_while_it_is_open_gives_no_zeros) {
+    put("shrinks.h5", "x", ALL_SAMPLES, ramp());
+    open_training(SAMPLES_IN("shrinks.h5", "x"), "");
+    assert_int_equal(truncate("shrinks.h5", 4096), 0);
+    assert_refused(try_fetch((struct mini_batch){1, 0, SAMPLES - 1}, whole_feed(DATA_SAMPLES, DTYPE_F32, 1)), &err,
+                   SUNDER_ERR_IO, "cannot read 'shrinks.h5': the file has been cut short");
+}
+
 static herr_t count_report(hid_t stack, void *reports) {
     (void)stack;
     return ++*(int *)reports;
@@ -240,6 +248,7 @@ int main(void) {
         cmocka_unit_test(a_dataset_may_be_larger_than_memory),
         cmocka_unit_test(a_file_needs_no_lock_and_no_right_to_write),
         cmocka_unit_test(a_later_file_is_checked_when_it_is_read),
+        cmocka_unit_test(a_file_that_shrinks_while_it_is_open_gives_no_zeros),
         cmocka_unit_test(bad_files_are_refused_and_hdf5_keeps_quiet),
     };
     return cmocka_run_group_tests(tests, write_files, remove_files);

@@ -87,7 +87,8 @@ static void start_runtime(struct rig *rig) {
         const struct weights_storage *storage = &rig->arrangement.storage[i];
         const struct range all = {0, shape_entries(&storage->type.shape)};
         double *values = NEW(double, all.hi);
-        network_initial_values(rig->network, i, rig->options.seed, storage->type.dtype, all, values);
+        assert_ok(network_initial_values(rig->network, i, rig->options.seed, storage->type.dtype, all, values, err),
+                  err);
         assert_ok(runtime_state_declare(rig->runtime, name, &storage->type, &storage->layout, err), err);
         runtime_state_write(rig->runtime, name, all, values);
         mem_free(values);

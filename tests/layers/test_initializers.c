@@ -17,7 +17,9 @@ static double *first_values(const struct rig *rig, const char *name, int64_t *co
     const int index = rig_weights(rig, name);
     *count = shape_entries(&rig->network->weights[index].shape);
     double *values = NEW(double, *count);
-    network_initial_values(rig->network, index, rig->options.seed, DTYPE_F64, (struct range){0, *count}, values);
+    assert_int_equal(network_initial_values(rig->network, index, rig->options.seed, DTYPE_F64,
+                                            (struct range){0, *count}, values, &(sunder_error){0}),
+                     SUNDER_OK);
     return values;
 }
 
@@ -78,15 +80,23 @@ TEST(values_depend_on_the_seed_trainer_and_name_alone) {
     assert_ok(rig_create(&rig, "layer { parents: 'a' " DENSE " } layer { parents: 'a' " DENSE " }"), &rig.err);
     const struct network_seed seed = {5, 1};
     omp_set_num_threads(3);
-    network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){0, N}, whole);
+    assert_int_equal(
+        network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){0, N}, whole, &(sunder_error){0}),
+        SUNDER_OK);
     omp_set_num_threads(1);
-    network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){0, CUT}, pieces);
-    network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){CUT, N}, pieces + CUT);
+    assert_int_equal(
+        network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){0, CUT}, pieces, &(sunder_error){0}),
+        SUNDER_OK);
+    assert_int_equal(network_initial_values(rig.network, 0, seed, DTYPE_F32, (struct range){CUT, N}, pieces + CUT,
+                                            &(sunder_error){0}),
+                     SUNDER_OK);
     assert_memory_equal(whole, pieces, sizeof whole);
 
     const struct network_seed others[] = {seed, {6, 1}, {5, 0}};
     for (int i = 0; i < COUNT(others); i++) {
-        network_initial_values(rig.network, i == 0, others[i], DTYPE_F32, (struct range){0, 8}, pieces);
+        assert_int_equal(network_initial_values(rig.network, i == 0, others[i], DTYPE_F32, (struct range){0, 8}, pieces,
+                                                &(sunder_error){0}),
+                         SUNDER_OK);
         assert_memory_not_equal(whole, pieces, 8 * sizeof whole[0]);
     }
     rig_free(&rig);

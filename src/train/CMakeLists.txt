@@ -5,5 +5,6 @@ sunder_module(train
             plan.c plan_choice.c plan_report.c plan_rows.c plan_stage.c
             callbacks/check_gradients.c callbacks/check_metric.c callbacks/describe.c callbacks/dump.c
             callbacks/log.c callbacks/memory.c callbacks/progress_bar.c
+            callbacks/early_stopping.c callbacks/save_model.c
     USES base comm compile data format layers optim runtime
     LIBRARIES OpenMP::OpenMP_C PkgConfig::JANSSON)

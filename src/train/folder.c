@@ -66,3 +66,27 @@ void folder_unmake(const char *path, size_t existing) {
     for (size_t length = strlen(path); length > existing; length = parent(path, length))
         rmdir(prefix(path, length).s);
 }
+
+const char *folder_escape(struct pool *pool, const char *name) {
+    char *escaped = POOL_NEW(pool, char, 3 * strlen(name) + 1);
+    char *end = escaped;
+    for (const char *c = name; *c && escaped; c++) {
+        if (strchr("/\\%", *c) || (unsigned char)*c < ' ' || (c == name && *c == '.'))
+            end += sprintf(end, "%%%02X", (unsigned char)*c);
+        else
+            *end++ = *c;
+    }
+    return escaped;
+}
+
+sunder_status folder_of_model(struct pool *pool, const char *directory, const struct settings *settings,
+                              const char **out, sunder_error *err) {
+    const char *trainer = folder_escape(pool, settings->trainer_name),
+               *model = folder_escape(pool, settings->model_name);
+    *out = trainer && model ? pool_format(pool, "%s/%s/%s", *directory ? directory : ".", trainer, model) : NULL;
+    if (!*out)
+        return error_memory(err);
+    if (strlen(trainer) > NAME_MAX || strlen(model) > NAME_MAX)
+        return error_set(err, SUNDER_ERR_INPUT, "the name of the trainer or of the model is too long for a folder");
+    return SUNDER_OK;
+}

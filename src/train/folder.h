@@ -2,7 +2,7 @@
 #ifndef SUNDER_TRAIN_FOLDER_H
 #define SUNDER_TRAIN_FOLDER_H
 
-#include "base/error.h"
+#include "train/settings.h"
 
 /* Whether `path` is a directory that can be written to, or could be made one. Changes nothing. */
 sunder_status folder_check(const char *path, sunder_error *err);
@@ -12,5 +12,13 @@ sunder_status folder_make(const char *path, size_t *existing, sunder_error *err)
 
 /* Undoes folder_make, as far as the directories are empty. */
 void folder_unmake(const char *path, size_t existing);
+
+/* A name as one part of a path, which no other name gives: slashes, '%', control characters and a leading dot are
+ * written as %XX. NULL if out of memory. */
+const char *folder_escape(struct pool *pool, const char *name);
+
+/* <directory>/<trainer>/<model>, with both names escaped. */
+sunder_status folder_of_model(struct pool *pool, const char *directory, const struct settings *settings,
+                              const char **out, sunder_error *err);
 
 #endif

@@ -65,24 +65,10 @@ struct dump {
     char ***gathered;            /* [layer][tensor]: on rank 0, where the parts of a mini-batch come together */
 };
 
-/* A name as one part of a path, which no other name gives: slashes, '%', control characters and a leading dot are
- * written as %XX. NULL if out of memory. */
-static const char *escape(struct pool *pool, const char *name) {
-    char *escaped = POOL_NEW(pool, char, 3 * strlen(name) + 1);
-    char *end = escaped;
-    for (const char *c = name; *c && escaped; c++) {
-        if (strchr("/\\%", *c) || (unsigned char)*c < ' ' || (c == name && *c == '.'))
-            end += sprintf(end, "%%%02X", (unsigned char)*c);
-        else
-            *end++ = *c;
-    }
-    return escaped;
-}
-
 static sunder_status select_layer(struct trainer *t, struct dump *dump, int layer, sunder_error *err) {
     const char *name = t->model.network->layers[layer].name;
     const int limit = tap_is_of_pieces(dump->tap) ? MAX_LAYER_NAME_PER_RANK : MAX_LAYER_NAME;
-    dump->file_names[layer] = escape(&t->pool, name);
+    dump->file_names[layer] = folder_escape(&t->pool, name);
     dump->gathered[layer] = POOL_NEW(&t->pool, char *, tap_count(dump->tap, &t->model.network->layers[layer]));
     if (!dump->file_names[layer] || !dump->gathered[layer])
         return error_memory(err);
@@ -115,14 +101,8 @@ static bool writes(const struct trainer *t, const struct dump *dump) {
 }
 
 static sunder_status choose_folder(struct trainer *t, struct dump *dump, const char *directory, sunder_error *err) {
-    const char *trainer = escape(&t->pool, t->settings.trainer_name), *model = escape(&t->pool, t->settings.model_name);
-    if (trainer && model)
-        dump->folder = pool_format(&t->pool, "%s/%s/%s", *directory ? directory : ".", trainer, model);
-    if (!trainer || !model || !dump->folder)
-        return error_memory(err);
-    if (strlen(trainer) > NAME_MAX || strlen(model) > NAME_MAX)
-        return error_set(err, SUNDER_ERR_INPUT, "the name of the trainer or of the model is too long for a folder");
-    return writes(t, dump) ? folder_check(dump->folder, err) : SUNDER_OK;
+    const sunder_status st = folder_of_model(&t->pool, directory, &t->settings, &dump->folder, err);
+    return st == SUNDER_OK && writes(t, dump) ? folder_check(dump->folder, err) : st;
 }
 
 /* A basename is any start of a path: what stands before its last slash is the folder. */

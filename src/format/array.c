@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,7 +12,6 @@
 enum {
     TILE = 256,            /* entries converted at a time */
     HELD_BYTES = 64 << 20, /* a file up to this size is read at once, which saves a system call for each sample */
-    HEAD_BYTES = 1 << 20,
     FETCH_BYTES = 64 << 10
 };
 
@@ -71,26 +71,31 @@ sunder_status array_open_file(const char *path, struct array *array, sunder_erro
     struct array_file *file = array->file = mem_alloc(1, sizeof *file + strlen(path) + 1);
     sunder_status st = file ? open_file(path, file, err) : error_memory(err);
     if (st == SUNDER_OK)
-        st = load(array, file->bytes <= HELD_BYTES ? file->bytes : HEAD_BYTES, err);
+        st = load(array, file->bytes <= HELD_BYTES ? file->bytes : ARRAY_MAX_HEADER_BYTES, err);
     if (st != SUNDER_OK)
         array_close(array);
     return st;
 }
 
-sunder_status array_hold(struct array *array, sunder_error *err) {
-    if (!array->file)
-        return SUNDER_OK;
-    const size_t offset = array->file->entries_at;
-    const sunder_status st = load(array, array->file->bytes, err);
-    return st == SUNDER_OK ? array_locate(array, offset, err) : st;
-}
-
-sunder_status array_locate(struct array *array, size_t offset, sunder_error *err) {
+/* Where the entries begin and end in the file. */
+static sunder_status find_entries(struct array *array, header_reader *read_header, struct range *bytes,
+                                  sunder_error *err) {
+    size_t offset = 0;
+    const sunder_status st = read_header(array, &offset, err);
+    if (st != SUNDER_OK)
+        return st;
     struct shape nonzero = array->shape;
     for (int d = 0; d < nonzero.rank; d++)
         nonzero.dim[d] += nonzero.dim[d] == 0;
     if (!shape_valid(&nonzero))
-        return error_set(err, SUNDER_ERR_INPUT, "the shape %s is too large", shape_text(&array->shape).s);
+        return error_set(err, SUNDER_ERR_INPUT, "the shape %s is too large: the limit is %" PRId64 " entries",
+                         shape_text(&array->shape).s, SHAPE_MAX_ENTRIES);
+    bytes->lo = (int64_t)offset;
+    bytes->hi = bytes->lo + array_bytes(array);
+    return SUNDER_OK;
+}
+
+static sunder_status point_at_entries(struct array *array, size_t offset, sunder_error *err) {
     const size_t end = offset + (size_t)array_bytes(array);
     const size_t size = array->file ? array->file->bytes : array->storage_bytes;
     if (end > size)
@@ -101,6 +106,55 @@ sunder_status array_locate(struct array *array, size_t offset, sunder_error *err
     else
         array->entries = (const unsigned char *)array->storage + offset;
     return SUNDER_OK;
+}
+
+sunder_status array_hold(struct array *array, sunder_error *err) {
+    if (!array->file)
+        return SUNDER_OK;
+    const size_t offset = array->file->entries_at;
+    const sunder_status st = load(array, array->file->bytes, err);
+    return st == SUNDER_OK ? point_at_entries(array, offset, err) : st;
+}
+
+sunder_status array_describe(struct array *array, header_reader *read_header, sunder_error *err) {
+    struct range bytes;
+    sunder_status st = find_entries(array, read_header, &bytes, err);
+    if (st == SUNDER_OK)
+        st = point_at_entries(array, (size_t)bytes.lo, err);
+    return st == SUNDER_OK && array->column_major ? array_hold(array, err) : st;
+}
+
+static sunder_status unpack_up_to(struct array *array, struct packed packed, size_t capacity, sunder_error *err) {
+    char *larger = mem_resize(array->storage, capacity, 1);
+    if (!larger)
+        return error_memory(err);
+    array->storage = larger;
+    size_t got = 0;
+    const sunder_status st =
+        packed.read(packed.stream, larger + array->storage_bytes, capacity - array->storage_bytes, &got, err);
+    array->storage_bytes += got;
+    return st;
+}
+
+sunder_status array_unpack(struct array *array, struct packed packed, header_reader *read_header, sunder_error *err) {
+    struct range bytes;
+    int64_t capacity = ARRAY_MAX_HEADER_BYTES;
+    sunder_status st = unpack_up_to(array, packed, (size_t)capacity, err);
+    if (st != SUNDER_OK || (st = find_entries(array, read_header, &bytes, err)) != SUNDER_OK)
+        return st;
+    if (range_length(bytes) > ARRAY_MAX_UNPACKED_BYTES)
+        return error_set(err, SUNDER_ERR_INPUT,
+                         "the shape %s unpacks to more than the limit of %" PRId64 " GiB; use a plain file or HDF5",
+                         shape_text(&array->shape).s, ARRAY_MAX_UNPACKED_BYTES >> 30);
+    /* Asking for a byte more than there should be reaches the checksum. */
+    while (st == SUNDER_OK && array->storage_bytes == (size_t)capacity && capacity <= bytes.hi) {
+        capacity = min64(2 * capacity, bytes.hi + 1);
+        st = unpack_up_to(array, packed, (size_t)capacity, err);
+    }
+    if (st == SUNDER_OK && array->storage_bytes > (size_t)bytes.hi)
+        return error_set(err, SUNDER_ERR_INPUT, "it unpacks to more than its shape %s holds",
+                         shape_text(&array->shape).s);
+    return st == SUNDER_OK ? point_at_entries(array, (size_t)bytes.lo, err) : st;
 }
 
 void array_close(struct array *array) {

@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "base/shape.h"
 
+enum { ARRAY_MAX_HEADER_BYTES = 1 << 16 };
+#define ARRAY_MAX_UNPACKED_BYTES (INT64_C(1) << 38) /* of the entries of an array in a zip or gzip file */
+
 /* How a file stores an entry. */
 enum element {
     ELEMENT_BOOL,

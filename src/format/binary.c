@@ -82,7 +82,9 @@ static sunder_status decode_message(struct decoder d, struct span in, ProtobufCM
 static sunder_status decode_span(struct decoder *d, struct span in, ProtobufCMessage *message,
                                  const ProtobufCFieldDescriptor *field) {
     union field_value value = {0};
-    sunder_status st = SUNDER_OK;
+    sunder_status st = field_check_room(message, field, d->err);
+    if (st != SUNDER_OK)
+        return st;
     if (wire_of(field) != WIRE_LENGTH) {
         while (st == SUNDER_OK && in.at < in.end)
             st = decode_number(d, &in, message, field);

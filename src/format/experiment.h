@@ -7,7 +7,8 @@
 
 enum {
     EXPERIMENT_MAX_BYTES = 256 << 20, /* of one file */
-    EXPERIMENT_MAX_DEPTH = 64         /* of messages within messages */
+    EXPERIMENT_MAX_DEPTH = 64,        /* of messages within messages */
+    EXPERIMENT_MAX_LIST = 1 << 20     /* messages in one list of a file, such as the layers */
 };
 
 struct experiment;

@@ -79,6 +79,14 @@ bool field_put(struct store *store, ProtobufCMessage *message, const ProtobufCFi
     return true;
 }
 
+sunder_status field_check_room(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                               sunder_error *err) {
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE || field_count(message, field) < EXPERIMENT_MAX_LIST)
+        return SUNDER_OK;
+    return error_set(err, SUNDER_ERR_INPUT, "'%s' is given more often than the limit of %d times", field->name,
+                     EXPERIMENT_MAX_LIST);
+}
+
 /* Names end up in JSON, so its library is the judge. */
 static bool is_utf8(const char *text) {
     json_t *string = json_string(text);

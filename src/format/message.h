@@ -76,6 +76,10 @@ union field_value field_get(const ProtobufCMessage *message, const ProtobufCFiel
 bool field_put(struct store *store, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
                union field_value value);
 
+/* Refuses one more message for a list that is at the limit. */
+sunder_status field_check_room(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                               sunder_error *err);
+
 /* A string or bytes value, copied into the store. A string must be UTF-8 without NUL. */
 sunder_status field_text(struct store *store, const ProtobufCFieldDescriptor *field, const void *bytes, size_t size,
                          union field_value *out, sunder_error *err);

@@ -81,7 +81,7 @@ static sunder_status read_shape(const char *at, struct shape *shape, sunder_erro
     return SUNDER_OK;
 }
 
-sunder_status npy_describe(struct array *array, sunder_error *err) {
+sunder_status npy_read_header(struct array *array, size_t *offset, sunder_error *err) {
     const unsigned char *bytes = array->storage;
     if (array->storage_bytes >= 2 && memcmp(bytes, "PK", 2) == 0)
         return error_set(err, SUNDER_ERR_INPUT, "this is an .npz archive, not an .npy file");
@@ -94,7 +94,11 @@ sunder_status npy_describe(struct array *array, sunder_error *err) {
     size_t length = 0;
     for (size_t i = start; i-- > LENGTH_AT;)
         length = length << 8 | bytes[i];
-    if (length > array->storage_bytes - start)
+    *offset = start + length;
+    if (*offset > ARRAY_MAX_HEADER_BYTES)
+        return error_set(err, SUNDER_ERR_INPUT, "the header is longer than the limit of %d bytes",
+                         ARRAY_MAX_HEADER_BYTES);
+    if (*offset > array->storage_bytes)
         return error_set(err, SUNDER_ERR_INPUT, "the file ends inside its header");
 
     char header[LONGEST_HEADER + 1] = ""; /* only padding, or a structured dtype, is longer */
@@ -104,16 +108,13 @@ sunder_status npy_describe(struct array *array, sunder_error *err) {
         return st;
     const char *order = find_value(header, "fortran_order");
     array->column_major = strncmp(order, "True", 4) == 0;
-    if (!array->column_major && strncmp(order, "False", 5) != 0)
-        return damaged("fortran_order", err);
-    st = array_locate(array, start + length, err);
-    return st == SUNDER_OK && array->column_major ? array_hold(array, err) : st;
+    return array->column_major || strncmp(order, "False", 5) == 0 ? SUNDER_OK : damaged("fortran_order", err);
 }
 
 sunder_status npy_open(const char *path, struct array *out, sunder_error *err) {
     *out = (struct array){0};
     const sunder_status st = array_open_file(path, out, err);
-    if (st != SUNDER_OK || npy_describe(out, err) == SUNDER_OK)
+    if (st != SUNDER_OK || array_describe(out, npy_read_header, err) == SUNDER_OK)
         return st;
     array_close(out);
     return error_context(err, "'%s'", path);

@@ -34,17 +34,13 @@ static sunder_status missing_key(zip_t *zip, sunder_error *err) {
     return error_set(err, SUNDER_ERR_INPUT, "no such array; the archive holds%s", keys);
 }
 
-/* libzip checks the checksum on reaching the end, so ask for a byte more than there is. */
-static sunder_status unpack(zip_file_t *file, zip_uint64_t size, struct array *array, sunder_error *err) {
-    if (size > SHAPE_MAX_ENTRIES || !(array->storage = mem_alloc_aligned(size + 1)))
-        return error_set(err, SUNDER_ERR_MEMORY, "out of memory for its %ju bytes", (uintmax_t)size);
-    zip_int64_t got;
-    while ((got = zip_fread(file, (char *)array->storage + array->storage_bytes, size + 1 - array->storage_bytes)) > 0)
-        array->storage_bytes += (size_t)got;
-    if (got < 0 || array->storage_bytes != size)
-        return error_set(err, SUNDER_ERR_INPUT, "the archive is damaged: %s",
-                         got < 0 ? zip_file_strerror(file) : "wrong size");
-    return npy_describe(array, err);
+static sunder_status unzip(void *file, void *out, size_t wanted, size_t *got, sunder_error *err) {
+    zip_int64_t added = 0;
+    while (*got < wanted && (added = zip_fread(file, (char *)out + *got, wanted - *got)) > 0)
+        *got += (size_t)added;
+    if (added < 0)
+        return error_set(err, SUNDER_ERR_INPUT, "the archive is damaged: %s", zip_file_strerror(file));
+    return SUNDER_OK;
 }
 
 static sunder_status read_member(zip_t *zip, const char *key, struct array *array, sunder_error *err) {
@@ -59,7 +55,7 @@ static sunder_status read_member(zip_t *zip, const char *key, struct array *arra
     zip_file_t *file = zip_fopen_index(zip, info.index, 0);
     if (!file)
         return error_set(err, SUNDER_ERR_INPUT, "%s", zip_strerror(zip));
-    const sunder_status st = unpack(file, info.size, array, err);
+    const sunder_status st = array_unpack(array, (struct packed){file, unzip}, npy_read_header, err);
     zip_fclose(file);
     return st;
 }

@@ -194,7 +194,9 @@ static sunder_status parse_message(struct parser *p, const ProtobufCFieldDescrip
 static sunder_status parse_value(struct parser *p, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
                                  struct place place) {
     union field_value value = {0};
-    sunder_status st;
+    sunder_status st = blame(p, place, field_check_room(message, field, p->err));
+    if (st != SUNDER_OK)
+        return st;
     if (field->type != PROTOBUF_C_TYPE_MESSAGE)
         st = parse_scalar(p, field, &value);
     else if ((value.message = schema_new(&p->store->pool, field->descriptor)))

@@ -85,6 +85,19 @@ const struct tensor_type *runtime_state_type(const struct runtime *runtime, cons
     return state ? &state->type : NULL;
 }
 
+int runtime_state_count(const struct runtime *runtime) {
+    return runtime->states.count;
+}
+
+const char *runtime_state_name(const struct runtime *runtime, int index) {
+    return runtime->states.at[index]->name;
+}
+
+struct state_part runtime_state_part(const struct runtime *runtime, const char *name) {
+    const struct state *state = runtime_state(runtime, name);
+    return (struct state_part){state->box, state->speaks, state->data};
+}
+
 /* Copies between a range of the whole tensor and the box, in runs that are contiguous in both. */
 static void copy_entries(const struct state *state, struct range entries, char *range, bool into_box) {
     const struct shape *shape = &state->type.shape;

@@ -45,6 +45,19 @@ sunder_status runtime_state_declare(struct runtime *runtime, const char *name, c
 /* NULL if there is no such state. */
 const struct tensor_type *runtime_state_type(const struct runtime *runtime, const char *name);
 
+/* Every rank has the same states, but not always in the same order. */
+int runtime_state_count(const struct runtime *runtime);
+const char *runtime_state_name(const struct runtime *runtime, int index);
+
+/* What this rank holds of an existing state. */
+struct state_part {
+    struct box box; /* it may be empty */
+    bool speaks;    /* true on just one of the ranks that hold this box */
+    void *data;     /* the box, row-major */
+};
+
+struct state_part runtime_state_part(const struct runtime *runtime, const char *name);
+
 /* Both copy a range of an existing state's entries, counted row-major in the whole tensor, in its own dtype (fp32 or
  * fp64). All ranks write the same, and each keeps what falls in its box. Reading is collective, and all ranks get it.
  */

@@ -111,6 +111,9 @@ static inline int64_t program_samples(const struct program_key *key) {
 sunder_status model_graph(const struct model *model, const struct arrangement *arrangement, struct program_key key,
                           struct graph *g, struct pool *pool, struct program_outputs *outputs, sunder_error *err);
 
+/* Whether a state carries anything from one step to the next. */
+bool model_state_lasts(const char *name);
+
 /* ---- With a runtime ---- */
 
 /* Gives the weights and the learning rates their first values. */

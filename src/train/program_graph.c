@@ -1,12 +1,18 @@
 /* The graph of each of a model's programs. Nothing here communicates or compiles. */
 #include <math.h>
+#include <string.h>
 
 #include "compile/patterns.h"
 #include "graph/ops.h"
 #include "train/model.h"
 
-/* With the weights' name: the sum of their gradient over the parts of a mini-batch so far. Zero between steps. */
-#define GRADIENT_SUM_STATE "%s gradient_sum"
+/* After the weights' name: the sum of their gradient over the parts of a mini-batch so far. Zero between steps. */
+#define GRADIENT_SUM " gradient_sum"
+
+bool model_state_lasts(const char *name) {
+    const char *suffix = strrchr(name, ' ');
+    return !suffix || strcmp(suffix, GRADIENT_SUM) != 0;
+}
 
 struct builder {
     const struct model *model;
@@ -109,7 +115,7 @@ static struct value *differentiate(const struct builder *b, struct value loss) {
 static struct value accumulate(const struct builder *b, int index, struct value gradient) {
     struct graph *g = b->g;
     const struct value weights = b->forward.weights[index];
-    char *name = mem_format(GRADIENT_SUM_STATE, b->network->weights[index].name);
+    char *name = mem_format("%s" GRADIENT_SUM, b->network->weights[index].name);
     if (!name)
         return graph_fail(g, SUNDER_ERR_MEMORY, "out of memory");
     graph_set_layout(g, graph_layout(g, weights));

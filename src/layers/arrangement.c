@@ -72,9 +72,11 @@ static sunder_status follow_file(const struct model *m, struct notices *notices,
     static const enum sharding strategies[] = {[LBANN_DATA__SHARDING_STRATEGY__FULL] = SHARDING_FULL,
                                                [LBANN_DATA__SHARDING_STRATEGY__GRID_ROWS] = SHARDING_GRID_ROWS,
                                                [LBANN_DATA__SHARDING_STRATEGY__GRID_COLS] = SHARDING_GRID_COLUMNS};
-    for (const struct weights *w = m->weights.at; w < m->weights.at + m->weights.count; w++)
+    for (int k = 0; k < m->weights.count; k++) {
+        const struct weights *w = &m->weights.at[k];
         if (w->place >= 0 && w->message && w->message->sharded)
             a->sharding[w->place] = strategies[w->message->sharding_strategy];
+    }
 
     sunder_status st = SUNDER_OK;
     for (int i = 0; st == SUNDER_OK && i < m->n_layers; i++) {
@@ -192,7 +194,8 @@ static void shard(const struct arrangement *a, enum sharding sharding, struct we
 
 void arrangement_store_weights(const struct network *network, struct arrangement *a) {
     const struct model *m = (const struct model *)network;
-    for (const struct weights *w = m->weights.at; w < m->weights.at + m->weights.count; w++) {
+    for (int k = 0; k < m->weights.count; k++) {
+        const struct weights *w = &m->weights.at[k];
         if (w->place < 0)
             continue;
         const struct layer *user = &m->layers[w->user];

@@ -1,5 +1,6 @@
 /* Makes an executable: compiles a graph, and binds the program to kernels, memory and groups of ranks. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "compile/placement.h"
 #include "runtime/forecast.h"
@@ -16,7 +17,9 @@ static sunder_status prepare_kernels(const struct backend *backend, struct progr
         if (backend->prepare(&kernels[i], err) != SUNDER_OK)
             return error_context(err, "%s", in->origin);
         in->workspace = kernels[i].workspace;
-        in->kernel = kernels[i].name;
+        /* A name may end with its kernel, and a rehearsed program outlives those. */
+        if (!(in->kernel = pool_copy(&program->pool, kernels[i].name, strlen(kernels[i].name) + 1)))
+            return error_memory(err);
     }
     return SUNDER_OK;
 }

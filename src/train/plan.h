@@ -75,8 +75,10 @@ struct plan_row {
     double bytes_sent, seconds;
 };
 
-/* Fills a zeroed row for each layer, with the work of one rank, and counts the flops of all. */
-sunder_status plan_rows(const struct planner *p, int rank, struct plan_row *rows, double *flops, sunder_error *err);
+/* Fills a zeroed row for each layer, with the work of one rank, and counts the flops of all. The rows' texts go
+ * into `pool`. */
+sunder_status plan_rows(const struct planner *p, int rank, struct pool *pool, struct plan_row *rows, double *flops,
+                        sunder_error *err);
 
 /* ---- plan_report.c ---- */
 

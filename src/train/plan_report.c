@@ -176,7 +176,7 @@ sunder_status plan_report(const struct planner *p, const struct forecast *foreca
     r.rows = POOL_NEW(&r.pool, struct plan_row, r.network->n_layers);
     r.layout = summarize_layouts(&r);
     sunder_status st =
-        r.rows && r.layout ? plan_rows(p, forecast->slowest_rank, r.rows, &r.flops, err) : error_memory(err);
+        r.rows && r.layout ? plan_rows(p, forecast->slowest_rank, &r.pool, r.rows, &r.flops, err) : error_memory(err);
     if (st == SUNDER_OK)
         st = json ? print_json(&r, console, err) : print_layers(&r, console, err);
     if (st == SUNDER_OK && !json)

@@ -11,8 +11,8 @@ struct survey {
     const struct arrangement *arrangement;
     struct layout layout; /* of the nodes that have none */
     struct plan_row *rows;
+    struct pool *pool;
     struct names origins; /* to rows */
-    struct pool pool;
 };
 
 static struct plan_row *row_of(const struct survey *s, const char *origin) {
@@ -78,19 +78,20 @@ static sunder_status describe_layers(const struct survey *s, sunder_error *err) 
     return st;
 }
 
-static void note_kernel(struct plan_row *row, const char *name) {
+static sunder_status note_kernel(const struct survey *s, struct plan_row *row, const char *name, sunder_error *err) {
     int i = 0;
     while (i < PLAN_MAX_KERNELS - 1 && row->kernels[i] && strcmp(row->kernels[i], name) != 0)
         i++;
-    row->kernels[i] = name;
+    if (!row->kernels[i] || strcmp(row->kernels[i], name) != 0)
+        row->kernels[i] = pool_copy(s->pool, name, strlen(name) + 1);
+    return row->kernels[i] ? SUNDER_OK : error_memory(err);
 }
 
 static sunder_status charge_instructions(const struct survey *s, const struct program *program, double runs,
                                          sunder_error *err) {
     struct cost cost;
     double *seconds = NEW(double, program->code.count);
-    const sunder_status st =
-        seconds ? cost_of_program(program, &s->p->machine, &cost, seconds, err) : error_memory(err);
+    sunder_status st = seconds ? cost_of_program(program, &s->p->machine, &cost, seconds, err) : error_memory(err);
     for (int i = 0; st == SUNDER_OK && i < program->code.count; i++) {
         const struct instruction *in = &program->code.at[i];
         struct plan_row *row = row_of(s, in->origin);
@@ -99,7 +100,7 @@ static sunder_status charge_instructions(const struct survey *s, const struct pr
         row->seconds += runs * seconds[i];
         row->bytes_sent += runs * cost_bytes_sent(program, in);
         if (in->kernel)
-            note_kernel(row, in->kernel);
+            st = note_kernel(s, row, in->kernel, err);
     }
     mem_free(seconds);
     return st;
@@ -107,7 +108,7 @@ static sunder_status charge_instructions(const struct survey *s, const struct pr
 
 static sunder_status index_origins(struct survey *s, sunder_error *err) {
     for (int i = 0; i < s->network->n_layers; i++) {
-        const char *origin = pool_format(&s->pool, "layer '%s'", s->network->layers[i].name);
+        const char *origin = pool_format(s->pool, "layer '%s'", s->network->layers[i].name);
         if (!origin || !names_put(&s->origins, origin, i))
             return error_memory(err);
     }
@@ -132,9 +133,11 @@ static sunder_status charge_part(const struct survey *s, struct plan_part part, 
     return st;
 }
 
-sunder_status plan_rows(const struct planner *p, int rank, struct plan_row *rows, double *flops, sunder_error *err) {
+sunder_status plan_rows(const struct planner *p, int rank, struct pool *pool, struct plan_row *rows, double *flops,
+                        sunder_error *err) {
     const struct model *model = p->model;
-    struct survey s = {p, model->network, &model->arrangement, layout_data_parallel(model->arrangement.ranks), rows};
+    struct survey s = {p,   model->network, &model->arrangement, layout_data_parallel(model->arrangement.ranks), rows,
+                       pool};
     struct plan_part parts[PLAN_MAX_PARTS];
     const int n_parts = plan_parts(p, parts);
     sunder_status st = index_origins(&s, err);
@@ -144,6 +147,5 @@ sunder_status plan_rows(const struct planner *p, int rank, struct plan_row *rows
     for (int i = 0; i < n_parts && st == SUNDER_OK; i++)
         st = charge_part(&s, parts[i], rank, flops, err);
     names_free(&s.origins);
-    pool_free(&s.pool);
     return st;
 }

@@ -2,6 +2,7 @@
  * after its last. The smallest gap that fits is used, and an expression writes over an input that dies with it. */
 #include <string.h>
 
+#include "base/ordered.h"
 #include "compile/program.h"
 
 #define ARENA_MAX_BYTES (INT64_C(1) << 60)
@@ -13,8 +14,8 @@ struct life {
 
 struct planner {
     struct program *program;
-    struct life *life;       /* by buffer */
-    LIST(struct range) gaps; /* in ascending order, and never touching */
+    struct life *life;              /* by buffer */
+    struct ordered by_size, by_end; /* the gaps, which never touch: (length, start) and (end, start) */
     bool failed;
 };
 
@@ -22,48 +23,43 @@ static int64_t padded(int64_t bytes) {
     return round_up(bytes, MEM_ALIGNMENT);
 }
 
-static void remove_gap(struct planner *p, int index) {
-    p->gaps.count--;
-    memmove(&p->gaps.at[index], &p->gaps.at[index + 1], (size_t)(p->gaps.count - index) * sizeof *p->gaps.at);
+static void add_gap(struct planner *p, struct range gap) {
+    if (range_length(gap) > 0 && !p->failed)
+        p->failed = !ordered_add(&p->by_size, (struct pair){range_length(gap), gap.lo}) ||
+                    !ordered_add(&p->by_end, (struct pair){gap.hi, gap.lo});
+}
+
+static void remove_gap(struct planner *p, struct range gap) {
+    ordered_remove(&p->by_size, (struct pair){range_length(gap), gap.lo});
+    ordered_remove(&p->by_end, (struct pair){gap.hi, gap.lo});
+}
+
+/* Removes the gaps that touch a range, and returns it widened by them. */
+static struct range absorb_gaps(struct planner *p, struct range range) {
+    for (struct pair gap; ordered_find(&p->by_end, range.lo, &gap) && gap.second <= range.hi;) {
+        remove_gap(p, (struct range){gap.second, gap.first});
+        range = (struct range){min64(range.lo, gap.second), max64(range.hi, gap.first)};
+    }
+    return range;
 }
 
 static int64_t take(struct planner *p, int64_t bytes) {
     bytes = padded(bytes);
-    int best = -1;
-    for (int i = 0; i < p->gaps.count; i++) {
-        const int64_t room = range_length(p->gaps.at[i]);
-        if (room >= bytes && (best < 0 || room < range_length(p->gaps.at[best])))
-            best = i;
+    struct pair best;
+    if (ordered_find(&p->by_size, bytes, &best)) {
+        const struct range gap = {best.second, best.second + best.first};
+        remove_gap(p, gap);
+        add_gap(p, (struct range){gap.lo + bytes, gap.hi});
+        return gap.lo;
     }
-    if (best >= 0) {
-        const int64_t offset = p->gaps.at[best].lo;
-        p->gaps.at[best].lo += bytes;
-        if (range_length(p->gaps.at[best]) == 0)
-            remove_gap(p, best);
-        return offset;
-    }
-    int64_t offset = p->program->arena_bytes;
-    if (p->gaps.count > 0 && p->gaps.at[p->gaps.count - 1].hi == offset)
-        offset = p->gaps.at[--p->gaps.count].lo;
+    const int64_t end = p->program->arena_bytes, offset = absorb_gaps(p, (struct range){end, end}).lo;
     p->program->arena_bytes = min64(offset + bytes, ARENA_MAX_BYTES); /* which no machine can then allocate */
     return offset;
 }
 
 static void give_back(struct planner *p, int64_t offset, int64_t bytes) {
-    struct range gap = {offset, offset + padded(bytes)};
-    if (bytes == 0)
-        return;
-    int at = 0;
-    while (at < p->gaps.count && p->gaps.at[at].hi < gap.lo)
-        at++;
-    for (; at < p->gaps.count && p->gaps.at[at].lo <= gap.hi; remove_gap(p, at))
-        gap = (struct range){min64(gap.lo, p->gaps.at[at].lo), max64(gap.hi, p->gaps.at[at].hi)};
-    if (!LIST_PUSH(p->gaps, gap)) {
-        p->failed = true;
-        return;
-    }
-    memmove(&p->gaps.at[at + 1], &p->gaps.at[at], (size_t)(p->gaps.count - 1 - at) * sizeof gap);
-    p->gaps.at[at] = gap;
+    if (bytes > 0)
+        add_gap(p, absorb_gaps(p, (struct range){offset, offset + padded(bytes)}));
 }
 
 static bool same_entries(const struct instruction *in, int a, int b) {
@@ -140,6 +136,7 @@ sunder_status program_plan_memory(struct program *program, sunder_error *err) {
             release(&p, &code[waited], index);
     }
     mem_free(p.life);
-    mem_free(p.gaps.at);
+    ordered_free(&p.by_size);
+    ordered_free(&p.by_end);
     return p.failed ? error_memory(err) : SUNDER_OK;
 }

@@ -16,14 +16,14 @@ static int find_team(struct lowering *l, struct team team) {
 }
 
 static int find_bucket(struct lowering *l, struct transfer transfer, bool urgent) {
-    for (int i = l->first_filling; i < l->buckets.count; i++) {
-        const struct bucket *b = &l->buckets.at[i];
-        if (b->stage == BUCKET_FILLING && b->urgent == urgent && b->transfer.team == transfer.team &&
-            b->transfer.dtype == transfer.dtype && b->transfer.combine == transfer.combine)
-            return i;
+    for (int i = 0; i < l->filling.count; i++) {
+        const struct bucket *b = &l->buckets.at[l->filling.at[i]];
+        if (b->urgent == urgent && b->transfer.team == transfer.team && b->transfer.dtype == transfer.dtype &&
+            b->transfer.combine == transfer.combine)
+            return l->filling.at[i];
     }
     const struct bucket fresh = {BUCKET_FILLING, urgent, lower_buffer(l, (struct buffer){0}), .transfer = transfer};
-    l->failed |= !LIST_PUSH(l->buckets, fresh);
+    l->failed |= !LIST_PUSH(l->buckets, fresh) || !LIST_PUSH(l->filling, l->buckets.count - 1);
     return l->buckets.count - 1;
 }
 
@@ -64,15 +64,20 @@ static void start(struct lowering *l, struct bucket *bucket, bool blocking) {
                   (struct address){bucket->buffer, 0});
     bucket->instructions.hi = l->program->code.count;
     bucket->stage = blocking ? BUCKET_COMPLETE : BUCKET_STARTED;
-    while (l->first_filling < l->buckets.count && l->buckets.at[l->first_filling].stage != BUCKET_FILLING)
-        l->first_filling++;
+    int kept = 0;
+    for (int i = 0; i < l->filling.count; i++)
+        if (&l->buckets.at[l->filling.at[i]] != bucket)
+            l->filling.at[kept++] = l->filling.at[i];
+    l->filling.count = kept;
 }
 
 static void start_deferred(struct lowering *l, int64_t least_weight) {
-    for (int i = l->first_filling; i < l->buckets.count; i++) {
-        struct bucket *bucket = &l->buckets.at[i];
-        if (bucket->stage == BUCKET_FILLING && !bucket->urgent && bucket->weight >= least_weight)
+    for (int i = 0; i < l->filling.count;) {
+        struct bucket *bucket = &l->buckets.at[l->filling.at[i]];
+        if (!bucket->urgent && bucket->weight >= least_weight)
             start(l, bucket, false);
+        else
+            i++;
     }
 }
 

@@ -113,6 +113,7 @@ sunder_status program_compile(const struct graph *g, const struct layout *layout
     mem_free(l.halo);
     mem_free(l.deliveries.at);
     mem_free(l.buckets.at);
+    mem_free(l.filling.at);
     pool_free(&l.pool);
     return l.failed ? error_memory(err) : SUNDER_OK;
 }

@@ -56,7 +56,7 @@ struct lowering {
     LIST(struct delivery) deliveries;
     enum phase phase;
     LIST(struct bucket) buckets;
-    int first_filling; /* no bucket before this one is still filling */
+    LIST(int) filling; /* the buckets at that stage, oldest first */
     const char *graph_origin, *origin;
     bool failed;
 };

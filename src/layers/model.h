@@ -56,6 +56,7 @@ struct model {
     struct names weights_names;
 
     LIST(struct term) terms, metrics;
+    struct names metric_names;
 };
 
 /* One walk over the layers. */

@@ -272,6 +272,7 @@ void network_free(struct network *network) {
     mem_free(m->metrics.at);
     names_free(&m->layer_names);
     names_free(&m->weights_names);
+    names_free(&m->metric_names);
     pool_free(&m->pool);
     mem_free(m);
 }
@@ -291,4 +292,14 @@ sunder_status network_find_weights(const struct network *network, const char *na
         return st;
     *index = m->weights.at[*index].place;
     return *index >= 0 ? SUNDER_OK : error_set(err, SUNDER_ERR_INPUT, "no layer uses the weights '%s'", name);
+}
+
+sunder_status network_find_metric(const struct network *network, const char *name, int *index, sunder_error *err) {
+    *index = names_find(&((const struct model *)network)->metric_names, name);
+    if (*index >= 0)
+        return SUNDER_OK;
+    struct suggestion s = {.typed = name};
+    for (int i = 0; i < network->n_metrics; i++)
+        suggestion_offer(&s, network->metrics[i].name);
+    return error_set(err, SUNDER_ERR_INPUT, "there is no metric '%s'%s", name, suggestion_text(&s).s);
 }

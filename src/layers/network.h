@@ -58,6 +58,8 @@ void network_free(struct network *network);
 /* The index of a layer or of a weights object. The error suggests a name, and the caller adds the place. */
 sunder_status network_find_layer(const struct network *network, const char *name, int *index, sunder_error *err);
 sunder_status network_find_weights(const struct network *network, const char *name, int *index, sunder_error *err);
+/* The last metric of that name. */
+sunder_status network_find_metric(const struct network *network, const char *name, int *index, sunder_error *err);
 
 /* Whose random numbers to draw. */
 struct network_seed {

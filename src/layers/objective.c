@@ -33,14 +33,16 @@ static sunder_status read_layer_term(struct model *m, const LbannData__Objective
     return LIST_PUSH(m->terms, term) ? SUNDER_OK : error_memory(err);
 }
 
+/* A term that names no weights applies to all, and adds to `of_all`. */
 static sunder_status read_l2_term(struct model *m, const LbannData__ObjectiveFunction__L2WeightRegularization *p,
-                                  struct network_weights *weights, sunder_error *err) {
+                                  struct network_weights *weights, double *of_all, sunder_error *err) {
     index_list named = {0};
     sunder_status st = model_resolve(m, model_find_weights, p->n_weights, p->weights, &named, err);
     if (st != SUNDER_OK)
         st = error_context(err, "%s: l2_weight_regularization", experiment_place(m->experiment, p, "weights").s);
-    for (int i = 0; st == SUNDER_OK && i < (named.count ? named.count : m->weights.count); i++) {
-        const int place = m->weights.at[named.count ? named.at[i] : i].place;
+    *of_all += named.count ? 0 : or_one(p->scale_factor);
+    for (int i = 0; st == SUNDER_OK && i < named.count; i++) {
+        const int place = m->weights.at[named.at[i]].place;
         if (place >= 0)
             weights[place].l2_scale += or_one(p->scale_factor);
     }
@@ -69,7 +71,8 @@ static sunder_status read_metric(struct model *m, const LbannData__Metric *messa
     if (evaluate(m, p->layer, &term, err) != SUNDER_OK)
         return error_context(err, "%s: layer_metric", experiment_place(m->experiment, p, "layer").s);
     *view = (struct network_metric){*p->name ? p->name : default_name(m, &m->layers[term.layer]), p->unit};
-    return view->name && LIST_PUSH(m->metrics, term) ? SUNDER_OK : error_memory(err);
+    const bool named = view->name && names_put(&m->metric_names, view->name, m->metrics.count);
+    return named && LIST_PUSH(m->metrics, term) ? SUNDER_OK : error_memory(err);
 }
 
 sunder_status objective_read(struct model *m, struct network_weights *weights, sunder_error *err) {
@@ -78,8 +81,11 @@ sunder_status objective_read(struct model *m, struct network_weights *weights, s
     sunder_status st = metrics ? SUNDER_OK : error_memory(err);
     for (size_t i = 0; st == SUNDER_OK && p && i < p->n_layer_term; i++)
         st = read_layer_term(m, p->layer_term[i], err);
+    double l2_of_all = 0;
     for (size_t i = 0; st == SUNDER_OK && p && i < p->n_l2_weight_regularization; i++)
-        st = read_l2_term(m, p->l2_weight_regularization[i], weights, err);
+        st = read_l2_term(m, p->l2_weight_regularization[i], weights, &l2_of_all, err);
+    for (int i = 0; i < m->network.n_weights; i++)
+        weights[i].l2_scale += l2_of_all;
     for (size_t i = 0; st == SUNDER_OK && i < m->message->n_metric; i++)
         st = read_metric(m, m->message->metric[i], &metrics[i], err);
     m->network.n_metrics = m->metrics.count;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/names.h"
-
 enum { PIECE_ENTRIES = 1 << 17 };
 
 static sunder_status arrange(struct model *model, const struct settings *settings, int ranks, struct notices *notices,
@@ -104,15 +102,11 @@ sunder_status model_initialize_state(struct model *model, sunder_error *err) {
 }
 
 sunder_status model_find_metric(const struct model *model, const char *name, int *score, sunder_error *err) {
-    struct suggestion suggestion = {.typed = name};
-    for (int i = model->network->n_metrics - 1; i >= 0; i--) {
-        if (strcmp(model->network->metrics[i].name, name) == 0) {
-            *score = SCORE_FIRST_METRIC + i;
-            return SUNDER_OK;
-        }
-        suggestion_offer(&suggestion, model->network->metrics[i].name);
-    }
-    return error_set(err, SUNDER_ERR_INPUT, "there is no metric '%s'%s", name, suggestion_text(&suggestion).s);
+    int index = 0;
+    const sunder_status st = network_find_metric(model->network, name, &index, err);
+    if (st == SUNDER_OK)
+        *score = SCORE_FIRST_METRIC + index;
+    return st;
 }
 
 struct program_key model_step_key(const struct model *model, bool training, int64_t mini_batch_size, int64_t first) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/names.h"
+#include "base/ordered.h"
 #include "base/random.h"
 #include "base/shape.h"
 
@@ -86,10 +87,33 @@ TEST(numbers_follow_their_distributions) {
     }
 }
 
+TEST(an_ordered_set_agrees_with_a_table) {
+    enum { SIDE = 16 };
+    bool present[SIDE * SIDE] = {0};
+    struct ordered set = {0};
+    for (uint64_t i = 0; i < 20000; i++) {
+        const int cell = (int)(random_bits(1, 0, i) % COUNT(present)), from = (int)(random_bits(1, 1, i) % (SIDE + 1));
+        const struct pair pair = {cell / SIDE, cell % SIDE};
+        const bool adds = !present[cell] && i % 4 == 0;
+        if (adds)
+            assert_true(ordered_add(&set, pair));
+        else
+            ordered_remove(&set, pair);
+        present[cell] = adds;
+        int least = from * SIDE;
+        while (least < COUNT(present) && !present[least])
+            least++;
+        struct pair found;
+        assert_int_equal(ordered_find(&set, from, &found) ? found.first * SIDE + found.second : COUNT(present), least);
+    }
+    ordered_free(&set);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_error_gains_context),
         cmocka_unit_test(names_are_found_and_guessed),
+        cmocka_unit_test(an_ordered_set_agrees_with_a_table),
         cmocka_unit_test(blocks_tile_an_axis),
         cmocka_unit_test(oversized_shapes_are_invalid),
         cmocka_unit_test(the_generator_is_philox),

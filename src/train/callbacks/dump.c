@@ -56,23 +56,30 @@ static const struct dump_format {
 
 /* ---- Setting up ---- */
 
+struct dumped {
+    int layer;
+    const char *file_name;
+    char **gathered; /* by tensor: on rank 0, where the parts of a mini-batch come together */
+};
+
 struct dump {
     enum tap tap;
     const struct dump_format *format;
     int64_t interval;
     const char *folder, *prefix; /* the prefix starts the path of an error signal's file */
-    const char **file_names;     /* of each layer; NULL for one that is not dumped */
-    char ***gathered;            /* [layer][tensor]: on rank 0, where the parts of a mini-batch come together */
+    struct dumped *layers;
+    int n_layers;
 };
 
 static sunder_status select_layer(struct trainer *t, struct dump *dump, int layer, sunder_error *err) {
     const char *name = t->model.network->layers[layer].name;
     const int limit = tap_is_of_pieces(dump->tap) ? MAX_LAYER_NAME_PER_RANK : MAX_LAYER_NAME;
-    dump->file_names[layer] = folder_escape(&t->pool, name);
-    dump->gathered[layer] = POOL_NEW(&t->pool, char *, tap_count(dump->tap, &t->model.network->layers[layer]));
-    if (!dump->file_names[layer] || !dump->gathered[layer])
+    struct dumped *dumped = &dump->layers[dump->n_layers++];
+    *dumped = (struct dumped){layer, folder_escape(&t->pool, name),
+                              POOL_NEW(&t->pool, char *, tap_count(dump->tap, &t->model.network->layers[layer]))};
+    if (!dumped->file_name || !dumped->gathered)
         return error_memory(err);
-    if (strlen(dump->file_names[layer]) > (size_t)limit)
+    if (strlen(dumped->file_name) > (size_t)limit)
         return error_set(err, SUNDER_ERR_INPUT, "the name '%.40s...' is too long for a file (the limit is %d bytes)",
                          name, limit);
     return SUNDER_OK;
@@ -82,10 +89,9 @@ static sunder_status select_layers(struct trainer *t, struct dump *dump, const c
     const struct network *network = t->model.network;
     const char **names = NULL;
     int count = 0;
-    dump->file_names = POOL_NEW(&t->pool, const char *, network->n_layers);
-    dump->gathered = POOL_NEW(&t->pool, char **, network->n_layers);
-    sunder_status st =
-        dump->file_names && dump->gathered ? fields_words(&t->pool, list, &names, &count, err) : error_memory(err);
+    sunder_status st = fields_words(&t->pool, list, &names, &count, err);
+    if (st == SUNDER_OK && !(dump->layers = POOL_NEW(&t->pool, struct dumped, count ? count : network->n_layers)))
+        return error_memory(err);
     for (int i = 0; i < (count ? count : network->n_layers) && st == SUNDER_OK; i++) {
         int layer = i;
         if (count)
@@ -165,9 +171,8 @@ static sunder_status choose_taps(struct trainer *t, struct callback *self, sunde
     if (!is_due(t, dump))
         return SUNDER_OK;
     t->tapped = true;
-    for (int i = 0; i < t->model.network->n_layers; i++)
-        if (dump->file_names[i])
-            t->taps[i] = (uint8_t)(t->taps[i] | 1U << dump->tap);
+    for (const struct dumped *d = dump->layers; d < dump->layers + dump->n_layers; d++)
+        t->taps[d->layer] = (uint8_t)(t->taps[d->layer] | 1U << dump->tap);
     return SUNDER_OK;
 }
 
@@ -185,18 +190,18 @@ static struct piece_text piece_text(int rank, const struct box *box) {
 }
 
 /* The names are LBANN's, but for the suffix. */
-static sunder_status write_file(const struct trainer *t, const struct dump *dump, int layer, int index,
-                                struct named_array array, const char *suffix, sunder_error *err) {
+static sunder_status write_file(const struct trainer *t, const struct dump *dump, const struct dumped *dumped,
+                                int index, struct named_array array, const char *suffix, sunder_error *err) {
     const struct phase *phase = t->phase;
     char key[NAME_MAX], *path;
     if (tap_is_of_signals(dump->tap)) {
-        const int length = snprintf(key, sizeof key, "%s-ErrorSignals", dump->file_names[layer]);
-        if (t->model.network->layers[layer].n_parents > 1)
+        const int length = snprintf(key, sizeof key, "%s-ErrorSignals", dumped->file_name);
+        if (t->model.network->layers[dumped->layer].n_parents > 1)
             snprintf(key + length, sizeof key - length, "%d", index);
         path = mem_format("%smodel0-epoch%" PRId64 "-step%" PRId64 "-%s%s.%s", dump->prefix, phase->passes,
                           phase->steps, key, suffix, dump->format->name);
     } else {
-        snprintf(key, sizeof key, "%s_output%d", dump->file_names[layer], index);
+        snprintf(key, sizeof key, "%s_output%d", dumped->file_name, index);
         path = mem_format("%s/sgd.%s.epoch.%" PRId64 ".step.%" PRId64 "_%s%s.%s", dump->folder, mode_name(phase->mode),
                           phase->passes, phase->steps, key, suffix, dump->format->name);
     }
@@ -219,9 +224,10 @@ static sunder_status gather(struct trainer *t, char **room, struct named_array *
     return SUNDER_OK;
 }
 
-static sunder_status dump_tensor(struct trainer *t, const struct dump *dump, int layer, int index, sunder_error *err) {
+static sunder_status dump_tensor(struct trainer *t, const struct dump *dump, const struct dumped *dumped, int index,
+                                 sunder_error *err) {
     const struct model_program *program = t->program;
-    const struct program_output *output = &program->outputs.taps[dump->tap][layer][index];
+    const struct program_output *output = &program->outputs.taps[dump->tap][dumped->layer][index];
     struct box box = executable_output_box(program->executable, output->slot);
     struct named_array array = {NULL, box_shape(&box), output->dtype,
                                 executable_output(program->executable, output->slot)};
@@ -229,12 +235,12 @@ static sunder_status dump_tensor(struct trainer *t, const struct dump *dump, int
         box.range[0] = (struct range){t->part.lo + box.range[0].lo, t->part.lo + box.range[0].hi};
         if (box_entries(&box) == 0)
             return SUNDER_OK;
-        return write_file(t, dump, layer, index, array, piece_text(comm_rank(t->comm), &box).s, err);
+        return write_file(t, dump, dumped, index, array, piece_text(comm_rank(t->comm), &box).s, err);
     }
     const int64_t samples = program->key.mini_batch_size;
-    if (range_length(t->part) < samples && gather(t, &dump->gathered[layer][index], &array, err) != SUNDER_OK)
+    if (range_length(t->part) < samples && gather(t, &dumped->gathered[index], &array, err) != SUNDER_OK)
         return err->status;
-    return t->part.hi == samples ? write_file(t, dump, layer, index, array, "", err) : SUNDER_OK;
+    return t->part.hi == samples ? write_file(t, dump, dumped, index, array, "", err) : SUNDER_OK;
 }
 
 static sunder_status dump_part(struct trainer *t, struct callback *self, sunder_error *err) {
@@ -243,9 +249,9 @@ static sunder_status dump_part(struct trainer *t, struct callback *self, sunder_
     if (!writes(t, dump) || !is_due(t, dump))
         return SUNDER_OK;
     sunder_status st = folder_make(dump->folder, &(size_t){0}, err);
-    for (int i = 0; i < network->n_layers; i++)
-        for (int k = 0; dump->file_names[i] && k < tap_count(dump->tap, &network->layers[i]) && st == SUNDER_OK; k++)
-            st = dump_tensor(t, dump, i, k, err);
+    for (const struct dumped *d = dump->layers; d < dump->layers + dump->n_layers; d++)
+        for (int k = 0; k < tap_count(dump->tap, &network->layers[d->layer]) && st == SUNDER_OK; k++)
+            st = dump_tensor(t, dump, d, k, err);
     return st == SUNDER_OK ? st : callback_blame(t, self, NULL, err);
 }
 

@@ -23,6 +23,7 @@ struct expr_step {
     int slot;   /* its tile among a thread's */
     int ahead;  /* the dense view whose coming tile it fetches, or -1 */
     int output; /* a dense output that it can be computed into, or -1 */
+    bool gate;  /* it is select(c, x, y), with one c for all entries and x computed just before */
 };
 
 struct expr_plan {

@@ -142,12 +142,29 @@ static void shape_tiles(struct expr_plan *p, int n_slots, bool transposed) {
     }
 }
 
+/* An optimizer's update has a gate for each state, which is nearly always open and should then cost nothing. */
+static void find_gates(struct expr_plan *p) {
+    const struct expr *expr = p->call->params;
+    for (int t = 0, previous = -1; t < expr->n_terms; t++) {
+        const struct term *term = &expr->term[t];
+        if (term->kind != TERM_APPLY)
+            continue;
+        if (term->scalar == SCALAR_select && term->arg[1] == previous && expr->term[term->arg[0]].kind == TERM_LOAD) {
+            const struct view *condition = &p->call->view[expr->term[term->arg[0]].arg[0]];
+            p->step[t].gate = true;
+            for (int d = 0; d < condition->box.rank; d++)
+                p->step[t].gate &= condition->stride[d] == 0 || view_extent(condition, d) == 1;
+        }
+        previous = t;
+    }
+}
+
 static void assign_prefetches(struct expr_plan *p) {
     const struct expr *expr = p->call->params;
     for (int t = 0, view = 0; t < expr->n_terms; t++) {
         while (view < p->call->n_in && !(p->operand[view].dense && (p->operand[view].tile.row || p->whole.rows == 1)))
             view++;
-        if (expr->term[t].kind == TERM_APPLY && view < p->call->n_in)
+        if (expr->term[t].kind == TERM_APPLY && !p->step[t].gate && view < p->call->n_in)
             p->step[t].ahead = view++;
     }
 }
@@ -203,6 +220,7 @@ sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, s
     const bool transposed = raise_transposed_loop(call, &nest);
     describe_loops(p, &nest);
     shape_tiles(p, assign_slots(p), transposed);
+    find_gates(p);
     assign_prefetches(p);
     plan_results(p);
     kernel->name = "cpu:expr";

@@ -20,6 +20,7 @@ struct walker {
     struct fetched fetched[EXPR_MAX_TERMS];
     const void *value[EXPR_MAX_TERMS];
     int output[EXPR_MAX_TERMS]; /* as in the plan, unless that would overwrite an input too soon */
+    bool open[EXPR_MAX_TERMS];  /* a gate that lets x through: x is computed straight into its output */
 };
 
 static void *slot_of(const struct walker *w, int term) {
@@ -55,6 +56,8 @@ static void compute_tile(struct walker *w) {
         const struct term *term = &w->expr->term[t];
         if (term->kind == TERM_LOAD) {
             w->value[t] = load(w, t, term->arg[0]);
+        } else if (w->open[t]) {
+            w->value[t] = w->value[term->arg[1]];
         } else if (term->kind == TERM_APPLY) {
             const int output = w->output[t];
             void *y = output < 0 ? slot_of(w, t) : tile_in(w, output);
@@ -103,6 +106,14 @@ static void fill_slot(const struct walker *w, int term, double number) {
     simd->moves->gather(w->plan->tile, slot_of(w, term), entry, simd->dtype, (struct strides){0, 0});
 }
 
+static bool gate_is_open(const struct walker *w, int t) {
+    const struct term *term = &w->expr->term[t];
+    if (!w->plan->step[t].gate || w->output[t] < 0 || w->output[term->arg[1]] >= 0)
+        return false;
+    const int input = w->expr->term[term->arg[0]].arg[0];
+    return dtype_load(w->plan->call->view[input].dtype, w->data[input], 0) == 1;
+}
+
 static void begin(struct walker *w) {
     const struct expr_plan *p = w->plan;
     for (int i = 0; i < p->call->n_in; i++)
@@ -115,6 +126,9 @@ static void begin(struct walker *w) {
         for (int i = 0; i < p->call->n_in && w->output[t] >= 0; i++)
             if (w->data[i] == w->data[w->output[t]] && p->operand[i].last_read > t)
                 w->output[t] = -1;
+        w->open[t] = gate_is_open(w, t);
+        if (w->open[t])
+            w->output[w->expr->term[t].arg[1]] = w->output[t];
     }
 }
 

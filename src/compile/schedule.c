@@ -1,7 +1,8 @@
 /* The order of the tasks. The forward and backward passes keep the order in which they were built. A deferred task,
  * such as an optimizer's update, runs as soon as it can, while its gradient is in cache and before the next needs
  * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else.
- * The update of sharded weights waits for only two more kernels, or every whole gradient would be kept to the end. */
+ * The update of sharded weights waits for only two more kernels, or every whole gradient would be kept to the end.
+ * Where any state is split, so does a scalar, since all updates may depend on one: whether the loss is finite. */
 #include <stdlib.h>
 
 #include "compile/tasks.h"
@@ -19,6 +20,7 @@ struct scheduler {
     int64_t *last_read; /* by the id of a state */
     int64_t end;        /* later than every position */
     int task;           /* the one being timed */
+    bool splits_state;
 };
 
 /* Whether the task in hand needs only a part of a large value, so that running it soon frees memory. */
@@ -27,6 +29,22 @@ static bool keeps_a_shard(const struct scheduler *s, const struct fate *input) {
     const struct placement whole = placement_of_result(s->t->layout, input->node);
     return shape_entries(&input->node->type.shape) >= LARGE_ENTRIES && placement_is_split(&reader) &&
            (reader.rank != whole.rank || !placement_equal(&reader, &whole));
+}
+
+static bool is_wanted_soon(const struct scheduler *s, const struct fate *input) {
+    return shape_entries(&input->node->type.shape) == 1 ? s->splits_state : keeps_a_shard(s, input);
+}
+
+static bool splits_state(const struct tasks *t) {
+    for (int id = 0; id < graph_size(t->g); id++) {
+        const struct node *n = t->fate[id].node;
+        if (!n || n->op != &op_assign)
+            continue;
+        const struct placement placement = placement_of_result(t->layout, n);
+        if (placement_is_split(&placement))
+            return true;
+    }
+    return false;
 }
 
 /* The position by which so many more kernels have run. */
@@ -42,7 +60,7 @@ static void wait_for(struct fate *input, void *context) {
     struct scheduler *s = context;
     int64_t ready = s->time[input->task];
     if (!input->urgent && ready < s->end && partial_team(s->t->layout, input->node, 0).size > 1)
-        ready = keeps_a_shard(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
+        ready = is_wanted_soon(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
     s->time[s->task] = max64(s->time[s->task], ready);
 }
 
@@ -75,7 +93,8 @@ static int compare_slots(const void *left, const void *right) {
 
 bool tasks_schedule(struct tasks *t) {
     const int count = t->list.count, size = graph_size(t->g);
-    struct scheduler s = {t, NEW(int64_t, count), NEW(int64_t, size), .end = 2 * (int64_t)size};
+    struct scheduler s = {t, NEW(int64_t, count), NEW(int64_t, size), .end = 2 * (int64_t)size,
+                          .splits_state = splits_state(t)};
     struct slot *slots = NEW(struct slot, count);
     t->order = NEW(int, count);
     const bool allocated = s.time && s.last_read && slots && t->order;

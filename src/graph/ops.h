@@ -55,6 +55,9 @@ struct value graph_reduce(struct graph *g, struct value x, enum combiner combine
 struct value graph_sum(struct graph *g, struct value x, unsigned axes);
 struct value graph_mean(struct graph *g, struct value x, unsigned axes);
 
+/* An fp64 scalar: how many entries of these values are not finite. It passes over NO_VALUE, and changes the layout. */
+struct value graph_count_not_finite(struct graph *g, int count, const struct value *values);
+
 /* A product in Einstein's notation, one letter an axis: "nk,ok->no". A letter stands in two or three of the terms. */
 struct value graph_matmul(struct graph *g, struct value a, struct value b, const char *notation);
 

@@ -37,3 +37,17 @@ struct value graph_mean(struct graph *g, struct value x, unsigned axes) {
     const struct value count = graph_scalar(g, (double)terms);
     return MAP(g, "sum / count", sum, count);
 }
+
+struct value graph_count_not_finite(struct graph *g, int count, const struct value *values) {
+    struct value total = graph_scalar(g, 0);
+    for (int i = 0; i < count; i++) {
+        const struct value x = values[i];
+        if (!value_exists(x))
+            continue;
+        graph_set_layout(g, graph_layout(g, x));
+        const struct value sum = graph_sum(g, MAP(g, "1 - isfinite(x)", x), AXES_FROM(0));
+        const struct value found = graph_cast(g, graph_reshape(g, sum, &(struct shape){0}), DTYPE_F64);
+        total = MAP(g, "total + found", total, found);
+    }
+    return total;
+}

@@ -57,27 +57,13 @@ struct value loss_scaling_unscale(struct graph *g, const struct loss_scaling *sc
     return MAP(g, "gradient * (1 / scale)", gradient, scale);
 }
 
-/* The entries that are not finite. Where a gradient is split, the compiler sums over the ranks that hold it. */
-static struct value count_overflows(struct graph *g, int count, const struct value *gradients) {
-    struct value total = graph_scalar(g, 0);
-    for (int i = 0; i < count; i++) {
-        const struct value grad = gradients[i];
-        if (!value_exists(grad))
-            continue;
-        graph_set_layout(g, graph_layout(g, grad));
-        const struct value sum = graph_sum(g, MAP(g, "1 - isfinite(grad)", grad), AXES_FROM(0));
-        const struct value found = graph_cast(g, graph_reshape(g, sum, &(struct shape){0}), DTYPE_F64);
-        total = MAP(g, "total + found", total, found);
-    }
-    return total;
-}
-
 struct value loss_scaling_update(struct graph *g, const struct loss_scaling *scaling, int count,
                                  const struct value *gradients) {
     if (!scaling->enabled)
         return NO_VALUE;
     graph_set_origin(g, "loss scaling");
-    const struct value overflows = count_overflows(g, count, gradients), finite = MAP(g, "overflows == 0", overflows);
+    const struct value overflows = graph_count_not_finite(g, count, gradients),
+                       finite = MAP(g, "overflows == 0", overflows);
     const struct value scale = present_scale(g, scaling), good = scalar_state(g, LOSS_GOOD_STEPS_STATE);
     const struct value growth = graph_scalar(g, scaling->growth), backoff = graph_scalar(g, scaling->backoff);
     const struct value interval = graph_scalar(g, (double)scaling->interval);

@@ -1,4 +1,5 @@
 /* The runtime and its named state. */
+#include <math.h>
 #include <string.h>
 
 #include "compile/placement.h"
@@ -142,6 +143,15 @@ sunder_status runtime_state_read(const struct runtime *runtime, const char *name
         copy_entries(state, entries, out, false);
     return state->split ? comm_allreduce(runtime->comm, out, bytes / dtype_size(DTYPE_I32), DTYPE_I32, COMM_SUM, err)
                         : SUNDER_OK;
+}
+
+bool runtime_state_is_finite(const struct runtime *runtime, const char *name) {
+    const struct state *state = runtime_state(runtime, name);
+    const int64_t entries = box_entries(&state->box);
+    bool finite = true;
+    for (int64_t i = 0; i < entries && finite; i++)
+        finite = isfinite(dtype_load(state->type.dtype, state->data, i));
+    return finite;
 }
 
 int64_t runtime_state_bytes(const struct runtime *runtime) {

@@ -65,6 +65,8 @@ void runtime_state_write(struct runtime *runtime, const char *name, struct range
 sunder_status runtime_state_read(const struct runtime *runtime, const char *name, struct range entries, void *out,
                                  sunder_error *err);
 
+bool runtime_state_is_finite(const struct runtime *runtime, const char *name); /* this rank's box of it */
+
 int64_t runtime_state_bytes(const struct runtime *runtime); /* of all states, on this rank */
 
 #endif

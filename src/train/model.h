@@ -36,10 +36,13 @@ static inline int tap_count(enum tap tap, const struct network_layer *layer) {
 }
 
 enum program_kind {
-    PROGRAM_STEP,     /* yields the scores; in training it also updates the state */
-    PROGRAM_PROBE,    /* yields the objective, and changes nothing */
-    PROGRAM_GRADIENTS /* yields the objective and its gradients, and changes nothing */
+    PROGRAM_STEP,      /* yields the scores; in training it also updates the state, if its loss is finite */
+    PROGRAM_PROBE,     /* yields the objective, and changes nothing */
+    PROGRAM_GRADIENTS, /* yields the objective and its gradients, and changes nothing */
+    PROGRAM_CENSUS /* yields the objective, then how many of each layer's outputs are not finite, and changes nothing */
 };
+
+enum { CENSUS_FIRST_LAYER = SCORE_OBJECTIVE + 1 }; /* a slot */
 
 struct program_key {
     enum program_kind kind;
@@ -59,6 +62,7 @@ struct program_output {
 struct program_outputs {
     struct program_output **taps[TAP_COUNT]; /* [tap][layer][tensor] */
     int *gradients;                          /* of each weights object, in its dtype */
+    int loss;                                /* an fp64 scalar, of a step: the objective without its L2 term */
     int finite, loss_scale;                  /* fp64 scalars, of an update under loss scaling */
     double epsilon;                          /* the machine epsilon of the coarsest type that is computed in */
 };

@@ -147,8 +147,12 @@ static void add_training(const struct builder *b) {
         b->outputs->finite = graph_output(g, finite);
         b->outputs->loss_scale = graph_output(g, loss_scaling_scale(g, scaling, graph_scalar(g, 1)));
     }
+    graph_set_origin(g, "the objective");
+    graph_set_layout(g, NULL);
+    const struct value loss = b->forward.loss, sound = MAP(g, "isfinite(loss)", loss);
+    const struct value proceed = scaling->enabled ? MAP(g, "sound * finite", sound, finite) : sound;
     for (int i = 0; i < network->n_weights; i++)
-        optimizer_step(g, &b->model->optimizers[i], network->weights[i].name, weights[i], gradients[i], finite);
+        optimizer_step(g, &b->model->optimizers[i], network->weights[i].name, weights[i], gradients[i], proceed);
 }
 
 static void output_gradients(const struct builder *b) {
@@ -160,6 +164,13 @@ static void output_gradients(const struct builder *b) {
         graph_set_origin(b->g, "weights '%s'", network->weights[i].name);
         const struct value gradient = optimizer_add_l2(b->g, gradients[i], b->forward.weights[i], l2_scale);
         slots[i] = value_exists(gradient) ? graph_output(b->g, gradient) : -1;
+    }
+}
+
+static void output_census(const struct builder *b) {
+    for (const struct network_layer *l = b->network->layers; l < b->network->layers + b->network->n_layers; l++) {
+        graph_set_origin(b->g, "layer '%s'", l->name);
+        graph_output(b->g, graph_count_not_finite(b->g, l->n_outputs, b->forward.outputs + l->first_output));
     }
 }
 
@@ -186,6 +197,10 @@ static void add_after_forward(const struct builder *b) {
     graph_output(b->g, b->forward.objective);
     for (int i = 0; i < network->n_metrics && b->key->kind == PROGRAM_STEP; i++)
         graph_output(b->g, b->forward.metrics[i]);
+    if (b->key->kind == PROGRAM_STEP)
+        b->outputs->loss = graph_output(b->g, b->forward.loss);
+    else if (b->key->kind == PROGRAM_CENSUS)
+        output_census(b);
     for (int i = 0; i < network->n_layers && b->key->taps; i++)
         output_taps(b, i, false, b->forward.outputs + network->layers[i].first_output);
     patterns_apply(b->g);
@@ -199,7 +214,7 @@ sunder_status model_graph(const struct model *model, const struct arrangement *a
                           struct graph *g, struct pool *pool, struct program_outputs *outputs, sunder_error *err) {
     static const struct tensor_type fp64_scalar = {.dtype = DTYPE_F64};
     struct builder b = {model, model->network, &key, g, pool, outputs};
-    *outputs = (struct program_outputs){.finite = -1, .loss_scale = -1};
+    *outputs = (struct program_outputs){.loss = -1, .finite = -1, .loss_scale = -1};
     if (key.taps)
         prepare_taps(&b);
     const struct forward_options options = {

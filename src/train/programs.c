@@ -34,8 +34,10 @@ static sunder_status find_feeds(struct model *model, struct model_program *progr
 }
 
 static sunder_status print_listing(struct console *console, const struct model_program *program, sunder_error *err) {
-    static const char *const kinds[] = {
-        [PROGRAM_STEP] = "step", [PROGRAM_PROBE] = "objective", [PROGRAM_GRADIENTS] = "gradients"};
+    static const char *const kinds[] = {[PROGRAM_STEP] = "step",
+                                        [PROGRAM_PROBE] = "objective",
+                                        [PROGRAM_GRADIENTS] = "gradients",
+                                        [PROGRAM_CENSUS] = "census"};
     char *listing = executable_listing(program->executable);
     if (!listing)
         return error_memory(err);

@@ -187,7 +187,9 @@ TEST(check_metric_passes_warns_or_fails) {
     assert_near(scratch_weight("run"), scratch_weight("a"), 0);
 
     outcome = attempt(
-        LINE "optimizer { sgd { learn_rate: 1e30 } } model { metric { layer_metric { name: 'e' layer: 'error' } } "
+        LINE "model { layer { name: 'asin' parents: 'x' operator_layer { ops { parameters { "
+             "[a/lbann_data.AsinOperator] {} } } } }"
+             "  metric { layer_metric { name: 'e' layer: 'asin' } } "
              "}" CALLBACK("check_metric { metric: 'e' lower_bound: -inf upper_bound: inf error_on_failure: true "
                           "execution_modes: 'testing' }"),
         "--out=nan");

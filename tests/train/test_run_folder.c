@@ -68,9 +68,8 @@ TEST(a_full_disk_is_an_error) {
 }
 
 TEST(values_that_are_not_finite_are_null) {
-    run(LINE "optimizer { sgd { learn_rate: 1e30 } }", "");
-    assert_near(event_number(scratch_events("run", NULL), 0, "objective"), 10, 0);
-    assert_true(json_is_null(json_object_get(json_array_get(scratch_events("run", NULL), 5), "objective")));
+    run(LINE "optimizer { sgd { learn_rate: 1e30 } }", "--num_epochs=1 --mini_batch_size=5");
+    assert_near(event_number(scratch_events("run", NULL), 0, "objective"), 44, 1e-5);
     assert_true(json_is_null(json_object_get(json_array_get(scratch_events("run", "testing"), 0), "objective")));
 }
 

@@ -15,6 +15,10 @@ _Static_assert(sizeof(MPI_Request) <= sizeof(((struct comm_request *)0)->handle)
 
 static const struct transport mpi_transport;
 
+/* After an error MPI's state is undefined, and the other ranks wait in the call that failed. Any further call could
+ * hang, so only an abort is left. */
+static sunder_error broken;
+
 static MPI_Comm handle_of(struct comm *comm) {
     return ((struct mpi_group *)comm)->handle;
 }
@@ -25,16 +29,24 @@ static MPI_Request *opening(struct comm_request *request) {
     return (MPI_Request *)&request->handle;
 }
 
+static sunder_status refuse(sunder_error *err) {
+    *err = broken;
+    return SUNDER_ERR_COMM;
+}
+
 static sunder_status check(int code, const char *call, sunder_error *err) {
     if (code == MPI_SUCCESS)
         return SUNDER_OK;
     char text[MPI_MAX_ERROR_STRING] = "";
-    int length;
+    int length, rank = 0;
     MPI_Error_string(code, text, &length);
-    return error_set(err, SUNDER_ERR_COMM, "%s failed: %s", call, text);
+    if (mpi_is_running())
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    error_write(&broken, SUNDER_ERR_COMM, "rank %d: %s failed: %s", rank, call, text);
+    return refuse(err);
 }
 
-#define CHECKED(function, ...) check(function(__VA_ARGS__), #function, err)
+#define CHECKED(function, ...) (broken.status == SUNDER_OK ? check(function(__VA_ARGS__), #function, err) : refuse(err))
 
 /* Takes over a new communicator. All of its ranks succeed, or none. */
 static sunder_status adopt(MPI_Comm handle, struct comm **out, sunder_error *err) {
@@ -45,7 +57,8 @@ static sunder_status adopt(MPI_Comm handle, struct comm **out, sunder_error *err
     struct mpi_group *group = NEW(struct mpi_group, 1);
     const sunder_status st = comm_agree(&local.comm, group ? SUNDER_OK : error_memory(err), err);
     if (st != SUNDER_OK || !group) {
-        MPI_Comm_free(&handle);
+        if (broken.status == SUNDER_OK)
+            MPI_Comm_free(&handle);
         mem_free(group);
         return st;
     }
@@ -76,6 +89,8 @@ sunder_status mpi_open_world(struct comm **out, sunder_error *err) {
     MPI_Initialized(&started);
     sunder_status st = started ? SUNDER_OK : CHECKED(MPI_Init_thread, NULL, NULL, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm world = MPI_COMM_WORLD;
+    if (st == SUNDER_OK && !started)
+        MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
     if (st == SUNDER_OK)
         st = mpi_open(&world, out, err);
     if (*out)
@@ -94,7 +109,7 @@ static sunder_status split(struct comm *comm, int color, struct comm **out, sund
 
 static void release(struct comm *comm) {
     struct mpi_group *group = (struct mpi_group *)comm;
-    if (!mpi_is_running())
+    if (!mpi_is_running() || broken.status != SUNDER_OK)
         return;
     MPI_Comm_free(&group->handle);
     if (group->started_mpi)

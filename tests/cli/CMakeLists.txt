@@ -3,3 +3,10 @@ add_dependencies(test_cli sunder sweep)
 set_property(TEST cli PROPERTY ENVIRONMENT ${MPI_TEST_ENVIRONMENT}
     SUNDER=$<TARGET_FILE:sunder> SUNDER_VERSION=${PROJECT_VERSION} SWEEP=$<TARGET_FILE:sweep>
     MPIEXEC=${MPIEXEC_EXECUTABLE} CMAKE=${CMAKE_COMMAND} BUILD=${PROJECT_BINARY_DIR})
+
+if(SUNDER_MPI)
+    add_executable(failing_mpi ${PROJECT_SOURCE_DIR}/src/cli/main.c failing_mpi.c)
+    target_link_libraries(failing_mpi PRIVATE sunder_api MPI::MPI_C)
+    add_dependencies(test_cli failing_mpi)
+    set_property(TEST cli APPEND PROPERTY ENVIRONMENT FAILING_MPI=$<TARGET_FILE:failing_mpi>)
+endif()

@@ -80,6 +80,23 @@ TEST(under_mpiexec_everything_is_said_once) {
     assert_int_equal(occurrences(result.err, "notice: "), 1);
 }
 
+/* The other ranks wait in the call that rank 1 has left. The first call makes the context, and the other is a step's.
+ */
+TEST(an_mpi_error_on_one_rank_ends_all_with_one_message) {
+    if (!SUNDER_HAVE_MPI)
+        skip();
+    static const int calls[] = {1, 300};
+    for (int i = 0; i < COUNT(calls); i++) {
+        const char *said = shell(1, scratch_format("FAILING_MPI_CALL=%d " ON_THREE_RANKS "\"$FAILING_MPI\" train "
+                                                   "line.prototext --parallel sharded --num_epochs 100",
+                                                   calls[i]))
+                               .err;
+        assert_int_equal(occurrences(said, "sunder: "), 1);
+        assert_contains(said, "rank 1: MPI_");
+        assert_contains(said, " failed: ");
+    }
+}
+
 TEST(the_layout_is_told_in_one_line) {
     if (!SUNDER_HAVE_MPI)
         skip();
@@ -116,6 +133,7 @@ int main(void) {
         IN_SCRATCH(bad_input_and_usage_exit_with_2),
         IN_SCRATCH(a_failure_while_running_exits_with_1),
         IN_SCRATCH(under_mpiexec_everything_is_said_once),
+        IN_SCRATCH(an_mpi_error_on_one_rank_ends_all_with_one_message),
         IN_SCRATCH(the_layout_is_told_in_one_line),
         IN_SCRATCH(the_installed_program_finds_its_library),
         IN_SCRATCH(the_library_exports_only_its_interface),

@@ -2,8 +2,7 @@
  * working directory of its own, so a file that one writes is out of the others' sight. */
 #include <stdio.h>
 
-#include <sunder/mpi.h>
-
+#include "train/groups.h"
 #include "train/outcome.h"
 
 /* The last mini-batch leaves two of the three ranks without a sample. */
@@ -18,9 +17,6 @@
     "  callback { dump_outputs { layers: 'x' } } }"
 
 enum { ALONE = 3, STEPS = 10 };
-
-static sunder_context *context;
-static int world_rank;
 
 TEST(three_ranks_train_as_one_does) {
     const bool first = sunder_context_rank(context) == 0;
@@ -68,23 +64,12 @@ TEST(rank_0_s_environment_and_clock_decide) {
     assert_ok(outcome.status, &outcome.err);
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(three_ranks_train_as_one_does),
         IN_SCRATCH(a_file_that_one_rank_lacks_stops_its_group_only),
         IN_SCRATCH(rank_0_s_environment_and_clock_decide),
     };
-    int provided;
-    MPI_Comm group;
-    sunder_error err;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    MPI_Comm_split(MPI_COMM_WORLD, world_rank == ALONE, 0, &group);
-    if (sunder_context_create_mpi(group, &context, &err) != SUNDER_OK)
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    MPI_Comm_free(&group); /* the context has its own */
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    sunder_context_free(context);
-    MPI_Finalize();
-    return failures;
+    groups_begin();
+    return groups_end(cmocka_run_group_tests(tests, NULL, NULL));
 }

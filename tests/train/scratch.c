@@ -32,9 +32,13 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
     return remove(path);
 }
 
+int scratch_remove(const char *folder) {
+    return nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 int scratch_leave(void **state) {
     (void)state;
-    const int failed = chdir("/") || nftw(scratch.path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    const int failed = chdir("/") || scratch_remove(scratch.path);
     json_decref(scratch.parsed);
     pool_free(&scratch.pool);
     return -failed;

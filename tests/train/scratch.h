@@ -45,6 +45,7 @@ char *scratch_read(const char *path);
 
 void scratch_write(const char *path, const char *text);
 bool scratch_has(const char *path);
+int scratch_remove(const char *folder); /* with all that it holds; 0 on success */
 
 /* The lines of a run folder's metrics.jsonl: the steps if `mode` is NULL, else the passes of that mode. */
 json_t *scratch_events(const char *folder, const char *mode);

@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include <sunder/mpi.h>
-
+#include "train/groups.h"
 #include "train/outcome.h"
 
 /* Mini-batches of 5, 5 and 1, with odd extents everywhere. */
@@ -26,9 +25,6 @@
     "  layer { name: 'p' parents: 'fc' softmax {} } layer { name: 'loss' parents: ['p', 'y'] cross_entropy {} } }" AND
 
 enum { ALONE = 4, STEPS = 6, WEIGHTS = 3 + 96 + 3 + 54 };
-
-static sunder_context *context;
-static int world_rank;
 
 static struct outcome run_here(const char *text, const char *arguments) {
     const struct outcome outcome = run_on(context, text, arguments);
@@ -170,7 +166,7 @@ TEST(each_rank_dumps_its_own_box) {
         world_rank == 0);
 }
 
-int main(int argc, char **argv) {
+int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(every_layout_and_micro_batch_gives_one_rank_s_result),
         IN_SCRATCH(the_run_folder_records_the_layout_and_the_precision),
@@ -179,17 +175,6 @@ int main(int argc, char **argv) {
         IN_SCRATCH(a_failure_to_write_the_weights_reaches_every_rank),
         IN_SCRATCH(each_rank_dumps_its_own_box),
     };
-    int provided;
-    MPI_Comm group;
-    sunder_error err;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    MPI_Comm_split(MPI_COMM_WORLD, world_rank == ALONE, 0, &group);
-    if (sunder_context_create_mpi(group, &context, &err) != SUNDER_OK)
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    MPI_Comm_free(&group);
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    sunder_context_free(context);
-    MPI_Finalize();
-    return failures;
+    groups_begin();
+    return groups_end(cmocka_run_group_tests(tests, NULL, NULL));
 }

@@ -4,6 +4,7 @@
 
 #include "train/scratch.h"
 #include "train/trainer.h"
+#include "wrap.h"
 
 #define NETWORK                                                                                                        \
     "trainer { mini_batch_size: 4 } optimizer { adam { learn_rate: 0.01 beta2: 0.9 eps: 1e-8 } }"                      \
@@ -22,12 +23,7 @@ static atomic_int allocations;
 static int agreements;
 static int fetches_until_failure, runs_until_failure; /* 0 for never */
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's --wrap fixes these names. */
-#define WRAP(type, name, ...)                                                                                          \
-    type __real_##name(__VA_ARGS__);                                                                                   \
-    type __wrap_##name(__VA_ARGS__);                                                                                   \
-    type __wrap_##name(__VA_ARGS__)
-
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
 WRAP(void *, malloc, size_t size) {
     allocations++;
     return __real_malloc(size);
@@ -71,7 +67,7 @@ WRAP(sunder_status, executable_run, struct executable *executable, const void *c
         return error_set(err, SUNDER_ERR_BACKEND, "a kernel failed");
     return st;
 }
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Trains into a folder named after the number of steps. The counters cover the run, without its setup. */
 static sunder_status train(const char *steps, sunder_error *err) {

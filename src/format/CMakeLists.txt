@@ -30,8 +30,9 @@ add_custom_command(
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
 
 sunder_module(format
-    SOURCES array.c binary.c experiment.c fields.c file.c hdf5.c idx.c lexer.c message.c npy.c npz.c number.c
-            safetensors.c safetensors_header.c schema.c store.c text_parse.c text_print.c ${generated_sources}
+    SOURCES array.c binary.c experiment.c fields.c file.c hdf5.c idx.c json_text.c lexer.c message.c npy.c npz.c
+            number.c safetensors.c safetensors_header.c schema.c store.c text_parse.c text_print.c
+            ${generated_sources}
     USES base
     LIBRARIES ${libraries})
 target_include_directories(sunder_format SYSTEM PUBLIC ${generated})

@@ -1,9 +1,9 @@
 #include "format/message.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #include "base/names.h"
+#include "format/json_text.h"
 
 size_t field_size(const ProtobufCFieldDescriptor *field) {
     switch (field->type) {
@@ -87,14 +87,6 @@ sunder_status field_check_room(const ProtobufCMessage *message, const ProtobufCF
                      EXPERIMENT_MAX_LIST);
 }
 
-/* Names end up in JSON, so its library is the judge. */
-static bool is_utf8(const char *text) {
-    json_t *string = json_string(text);
-    const bool valid = string != NULL;
-    json_decref(string);
-    return valid;
-}
-
 sunder_status field_text(struct store *store, const ProtobufCFieldDescriptor *field, const void *bytes, size_t size,
                          union field_value *out, sunder_error *err) {
     char *copy = POOL_NEW(&store->pool, char, size + 1);
@@ -108,10 +100,8 @@ sunder_status field_text(struct store *store, const ProtobufCFieldDescriptor *fi
     }
     if (strlen(copy) != size)
         return error_set(err, SUNDER_ERR_INPUT, "'%s' holds a NUL character", field->name);
-    if (!is_utf8(copy))
-        return error_set(err, SUNDER_ERR_INPUT, "'%s' is not UTF-8; save the file in that encoding", field->name);
     out->string = copy;
-    return SUNDER_OK;
+    return json_text_check_utf8(field->name, copy, err); /* names end up in JSON, so its library is the judge */
 }
 
 /* No message of the schema has more than one oneof. */

@@ -69,18 +69,6 @@ static sunder_status check_box(const struct safetensors *file, const struct safe
 
 /* ---- Reading ---- */
 
-static sunder_status read_at(int fd, const char *path, void *out, int64_t bytes, int64_t offset, sunder_error *err) {
-    for (int64_t done = 0; done < bytes;) {
-        const ssize_t got = pread(fd, (char *)out + done, (size_t)(bytes - done), offset + done);
-        if (got < 0 && errno != EINTR)
-            return file_unreadable(path, err);
-        if (got == 0)
-            return error_set(err, SUNDER_ERR_INPUT, "'%s' was cut short while it was read", path);
-        done += max64(got, 0);
-    }
-    return SUNDER_OK;
-}
-
 static sunder_status read_header(struct safetensors *file, int fd, const char *path, sunder_error *err) {
     struct stat info;
     if (fstat(fd, &info) != 0)
@@ -89,14 +77,14 @@ static sunder_status read_header(struct safetensors *file, int fd, const char *p
         return error_set(err, SUNDER_ERR_INPUT, "'%s' is not a file", path);
     char start[16];
     int64_t size = min64(sizeof start, info.st_size);
-    sunder_status st = read_at(fd, path, start, size, 0, err);
+    sunder_status st = file_read_at(fd, path, 0, (size_t)size, start, err);
     if (st != SUNDER_OK)
         return st;
     if (safetensors_header_size(start, size, info.st_size, &size, err) != SUNDER_OK)
         return error_context(err, "'%s'", path);
     size = max64(size, min64(sizeof start, info.st_size));
     char *bytes = NEW(char, size);
-    st = bytes ? read_at(fd, path, bytes, size, 0, err) : error_memory(err);
+    st = bytes ? file_read_at(fd, path, 0, (size_t)size, bytes, err) : error_memory(err);
     if (st == SUNDER_OK && safetensors_parse(file, bytes, size, info.st_size, err) != SUNDER_OK)
         st = error_context(err, "'%s'", path);
     mem_free(bytes);
@@ -128,12 +116,13 @@ static sunder_status read_run(const struct safetensors *file, const struct safet
                               int64_t count, enum dtype dtype, char *out, sunder_error *err) {
     const int64_t size = element_size(tensor->element), start = tensor->bytes.lo + first * size;
     if (is_stored_as(tensor, dtype))
-        return read_at(file->fd, file->path, out, count * size, start, err);
+        return file_read_at(file->fd, file->path, start, (size_t)(count * size), out, err);
     unsigned char staging[STAGING_BYTES];
     const struct array staged = {.element = tensor->element, .entries = staging};
     for (int64_t done = 0; done < count; done += STAGING_BYTES / size) {
         const struct range entries = {0, min64(STAGING_BYTES / size, count - done)};
-        const sunder_status st = read_at(file->fd, file->path, staging, entries.hi * size, start + done * size, err);
+        const sunder_status st =
+            file_read_at(file->fd, file->path, start + done * size, (size_t)(entries.hi * size), staging, err);
         if (st != SUNDER_OK)
             return st;
         array_read(&staged, entries, dtype, out + done * dtype_size(dtype));

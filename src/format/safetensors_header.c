@@ -1,10 +1,10 @@
 /* The header: {"__metadata__": {key: value, ...}, name: {"dtype": ..., "shape": [...], "data_offsets": [lo, hi]}, ...},
  * with offsets counted from its end. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/json_text.h"
 #include "format/safetensors.h"
 #include "format/storage.h"
 
@@ -165,13 +165,11 @@ sunder_status safetensors_parse(struct safetensors *file, const void *bytes, int
     sunder_status st = safetensors_header_size(bytes, available, min64(available, size), &file->header_size, err);
     if (st != SUNDER_OK)
         return st;
-    json_error_t why;
-    json_t *header = json_loadb((const char *)bytes + LENGTH_BYTES, (size_t)(file->header_size - LENGTH_BYTES),
-                                JSON_REJECT_DUPLICATES, &why);
-    if (!header) /* Jansson leaves the text empty after most failures to allocate */
-        return !why.text[0] || json_error_code(&why) == json_error_out_of_memory
-                   ? error_memory(err)
-                   : refuse(err, "the header is not valid JSON at its byte %d: %s", why.position, why.text);
+    json_t *header = NULL;
+    st = json_text_parse("the header", (const char *)bytes + LENGTH_BYTES, (size_t)(file->header_size - LENGTH_BYTES),
+                         &header, err);
+    if (st != SUNDER_OK)
+        return st;
     st = parse_entries(file, header, err);
     json_decref(header);
     return st == SUNDER_OK ? index_tensors(file, err) : st;

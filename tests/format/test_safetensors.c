@@ -75,7 +75,7 @@ TEST(a_header_may_have_metadata_any_order_and_tensors_of_no_use) {
     assert_refused(read_whole(&file, "tiny", DTYPE_F32, values), &err, SUNDER_ERR_INPUT, "'tiny' is of type F8_E4M3");
     assert_refused(read_whole(&file, "b", DTYPE_I32, values), &err, SUNDER_ERR_INPUT, "cannot be read as int32");
     assert_int_equal(truncate("file", file.size - 1), 0);
-    assert_refused(read_whole(&file, "b", DTYPE_F32, values), &err, SUNDER_ERR_INPUT, "'file'");
+    assert_refused(read_whole(&file, "b", DTYPE_F32, values), &err, SUNDER_ERR_IO, "'file'");
     safetensors_close(&file);
 }
 

@@ -3,6 +3,7 @@ project(sunder VERSION 0.1.0 LANGUAGES C)
 
 option(SUNDER_MPI "Run on several ranks with MPI" ON)
 option(SUNDER_DNNL "Use oneDNN for convolutions" ON)
+option(SUNDER_LAPACK "Use LAPACKE and OpenBLAS for K-FAC's inverses" ON)
 option(SUNDER_ZLIB "Read gzipped files" ON)
 option(SUNDER_LIBZIP "Read .npz files" ON)
 option(SUNDER_HDF5 "Read HDF5 files" ON)

@@ -1,9 +1,9 @@
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 sunder_module(backend
-    SOURCES backend.c ref/entrywise.c ref/pool.c ref/products.c ref/ref.c
+    SOURCES backend.c inverse.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/matmul.c cpu/patches.c
-            cpu/matmul_axes.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
+            cpu/gram.c cpu/matmul_axes.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
     USES graph LIBRARIES OpenMP::OpenMP_C PkgConfig::SLEEF)
 
 # The inner loops, once for each instruction set in fp32 and once in fp64.
@@ -35,4 +35,10 @@ if(SUNDER_DNNL)
     target_sources(sunder_backend PRIVATE cpu/dnnl_compat.c cpu/dnnl_products.c)
     target_include_directories(sunder_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
     target_link_libraries(sunder_backend PUBLIC ${DNNL_LIBRARY})
+endif()
+
+if(SUNDER_LAPACK)
+    pkg_check_modules(LAPACK REQUIRED IMPORTED_TARGET lapacke openblas)
+    target_sources(sunder_backend PRIVATE cpu/lapack_inverse.c)
+    target_link_libraries(sunder_backend PUBLIC PkgConfig::LAPACK)
 endif()

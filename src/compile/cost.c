@@ -104,6 +104,20 @@ static struct work pool_work(const struct call *call) {
     return (struct work){.terms = reads * (1 + TERMS_POSITION / (double)view_extent(y, 1))};
 }
 
+/* Half of the product, and a little more for the panels on the diagonal. */
+static struct work gram_work(const struct call *call) {
+    const double side = (double)view_extent(&call->view[1], 1), groups = (double)view_extent(&call->view[1], 0);
+    const double positions = (double)box_entries(call->loops) / entries_of(&call->view[1]);
+    return product_work((struct product){groups, side, side / 2 + 8, positions}, weights_gradient);
+}
+
+/* Cholesky's way takes n^3 / 2 multiply-adds in double, and the eigenvalues' about ten times as long. */
+static struct work inverse_work(const struct call *call) {
+    const double entries = entries_of(call->view), side = (double)view_extent(call->view, call->view->box.rank - 1);
+    const bool eigen = *(const enum factorisation *)call->params == FACTORISE_EIGEN;
+    return (struct work){entries * side / 2, entries * TERMS_REFERENCE, eigen ? 40 : 4};
+}
+
 static bool is_conv(const struct op_def *op) {
     return op == &op_conv || op == &op_conv_grad_input || op == &op_conv_grad_weights;
 }
@@ -115,6 +129,10 @@ static struct work call_work(const struct call *call) {
         return product_work(matmul_product(call), 1);
     if (is_conv(call->op))
         return product_work(conv_product(call), call->op == &op_conv_grad_weights ? weights_gradient : 1);
+    if (call->op == &op_gram)
+        return gram_work(call);
+    if (call->op == &op_inverse)
+        return inverse_work(call);
     if (call->op == &op_pool || call->op == &op_pool_grad)
         return pool_work(call);
     return (struct work){.terms = entries_of(&call->view[call->n_in]) * (call->op == &op_random ? TERMS_RANDOM : 1)};

@@ -1,6 +1,4 @@
 /* Appending buffers and instructions to the program. */
-#include <math.h>
-
 #include "compile/lowering.h"
 
 void *lower_keep(struct lowering *l, const void *source, size_t bytes) {
@@ -62,8 +60,7 @@ void emit_copy(struct lowering *l, const struct piece *from, const struct piece 
 }
 
 void emit_identity(struct lowering *l, const struct piece *to, enum combiner combiner) {
-    const double identity = combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
-    emit_term(l, (struct term){TERM_NUMBER, .number = identity}, 0, to);
+    emit_term(l, (struct term){TERM_NUMBER, .number = combiner_identity(combiner)}, 0, to);
 }
 
 void emit_transfer(struct lowering *l, struct instruction start, struct address address) {

@@ -12,16 +12,22 @@ struct kernel_call {
     struct lowering *l;
     const struct node *n;
     struct call call;
+    struct box loops;
     struct piece piece[MAX_PIECES];
 };
 
-static void emit_kernel(const struct kernel_call *k, const struct piece *pieces, bool idle) {
-    for (int i = 0; i < k->call.n_in; i++)
-        idle |= box_entries(&pieces[i].view.box) == 0; /* its windows hold nothing but padding */
-    if (idle)
+/* Windows that hold nothing but padding leave nothing to compute, unless a patch has a 1 of its own. */
+static void emit_kernel(const struct kernel_call *k, const struct box *loops, const struct piece *pieces) {
+    bool idle = box_entries(loops) == 0;
+    for (int i = 0; i < k->call.n_in && k->n->op != &op_gram; i++)
+        idle |= box_entries(&pieces[i].view.box) == 0;
+    if (idle) {
         emit_identity(k->l, &pieces[k->call.n_in], node_combiner(k->n));
-    else
-        emit_call(k->l, k->call, pieces);
+        return;
+    }
+    struct call call = k->call;
+    call.loops = lower_keep(k->l, loops, sizeof *loops);
+    emit_call(k->l, call, pieces);
 }
 
 static struct range planes_read(const struct kernel_call *k, struct range planes) {
@@ -33,12 +39,12 @@ static struct range planes_read(const struct kernel_call *k, struct range planes
 static void emit_planes(const struct kernel_call *k, struct range planes) {
     const struct range samples = k->piece[2].view.box.range[0];
     for (int64_t sample = samples.lo; sample < samples.hi && range_length(planes) > 0; sample++) {
-        struct box in = k->piece[0].view.box, out = k->piece[2].view.box;
-        in.range[0] = out.range[0] = (struct range){sample, sample + 1};
+        struct box in = k->piece[0].view.box, out = k->piece[2].view.box, loops = k->loops;
+        in.range[0] = out.range[0] = loops.range[0] = (struct range){sample, sample + 1};
         in.range[SPATIAL_FIRST] = planes_read(k, planes);
-        out.range[SPATIAL_FIRST] = planes;
-        emit_kernel(k, (struct piece[]){piece_crop(&k->piece[0], &in), k->piece[1], piece_crop(&k->piece[2], &out)},
-                    false);
+        out.range[SPATIAL_FIRST] = loops.range[SPATIAL_FIRST] = planes;
+        emit_kernel(k, &loops,
+                    (struct piece[]){piece_crop(&k->piece[0], &in), k->piece[1], piece_crop(&k->piece[2], &out)});
     }
 }
 
@@ -72,18 +78,17 @@ void lower_kernel(struct lowering *l, const struct node *n) {
     if (side_result)
         k.piece[n->n_in + k.call.n_out++] = lower_result(l, l->tasks->fate[side_result].node, &nesting);
 
-    const struct box loops = loop_box(l->tasks->layout, n, l->rank);
-    const bool idle = box_entries(&loops) == 0;
+    k.loops = loop_box(l->tasks->layout, n, l->rank);
     const bool overlaps = (n->op == &op_conv || n->op == &op_conv_grad_input) && range_length(l->moving) > 0 &&
-                          order == ORDER_CHANNELS_LAST && !idle;
+                          order == ORDER_CHANNELS_LAST && box_entries(&k.loops) > 0;
     const struct range inner = overlaps ? interior(&k) : (struct range){0};
     if (range_length(inner) == 0) {
         move_finish(l);
-        emit_kernel(&k, k.piece, idle);
+        emit_kernel(&k, &k.loops, k.piece);
         return;
     }
     emit_planes(&k, inner);
     move_finish(l);
-    emit_planes(&k, (struct range){loops.range[SPATIAL_FIRST].lo, inner.lo});
-    emit_planes(&k, (struct range){inner.hi, loops.range[SPATIAL_FIRST].hi});
+    emit_planes(&k, (struct range){k.loops.range[SPATIAL_FIRST].lo, inner.lo});
+    emit_planes(&k, (struct range){inner.hi, k.loops.range[SPATIAL_FIRST].hi});
 }

@@ -17,6 +17,10 @@ static int coordinate(struct cut cut, int rank) {
     return rank / cut.step % cut.parts;
 }
 
+static int block_of(struct cut cut, int rank) {
+    return (coordinate(cut, rank) + cut.parts - cut.first) % cut.parts;
+}
+
 static int first_loop_of(const struct node *n, enum role role) {
     for (int loop = 0; loop < n->n_loops; loop++)
         if (n->loop[loop].role == role && !n->loop[loop].indivisible)
@@ -36,7 +40,7 @@ struct cut loop_cut(const struct layout *layout, const struct node *n, int loop)
             return uncut;
         role = twin;
     }
-    struct cut cut = {parts_of(layout, role), 1};
+    struct cut cut = {parts_of(layout, role), 1, role == ROLE_SAMPLE ? layout->first : 0};
     for (enum role later = role + 1; later < ROLE_COUNT; later++)
         cut.step *= parts_of(layout, later);
     return cut;
@@ -46,7 +50,7 @@ struct box loop_box(const struct layout *layout, const struct node *n, int rank)
     struct box box = {.rank = n->n_loops};
     for (int loop = 0; loop < n->n_loops; loop++) {
         const struct cut cut = loop_cut(layout, n, loop);
-        box.range[loop] = range_block(n->loop[loop].extent, cut.parts, coordinate(cut, rank));
+        box.range[loop] = range_block(n->loop[loop].extent, cut.parts, block_of(cut, rank));
     }
     return box;
 }
@@ -119,7 +123,7 @@ static struct range spread_range(const struct spread *s, int part) {
 struct box placement_box(const struct placement *placement, int rank) {
     struct box box = {.rank = placement->rank};
     for (int d = 0; d < box.rank; d++)
-        box.range[d] = spread_range(&placement->dim[d], coordinate(placement->dim[d].cut, rank));
+        box.range[d] = spread_range(&placement->dim[d], block_of(placement->dim[d].cut, rank));
     return box;
 }
 

@@ -5,13 +5,14 @@
 
 #include "compile/program.h"
 
-/* A loop cut along one axis of the mesh: rank r takes block r / step % parts. */
+/* A loop cut along one axis of the mesh: rank r lies at r / step % parts along it, and the blocks are dealt out from
+ * the place `first` on. */
 struct cut {
-    int parts, step;
+    int parts, step, first;
 };
 
 static inline bool cut_equal(struct cut a, struct cut b) {
-    return a.parts == b.parts && a.step == b.step;
+    return a.parts == b.parts && a.step == b.step && a.first == b.first;
 }
 
 /* A dim's range on a rank: what that rank's block of a loop reads through an access. */

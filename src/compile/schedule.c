@@ -2,7 +2,9 @@
  * such as an optimizer's update, runs as soon as it can, while its gradient is in cache and before the next needs
  * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else.
  * The update of sharded weights waits for only two more kernels, or every whole gradient would be kept to the end.
- * Where any state is split, so does a scalar, since all updates may depend on one: whether the loss is finite. */
+ * Where any state is split, so does a scalar, since all updates may depend on one: whether the loss is finite.
+ * What waits for a second all-reduce runs after all that waits for only one, so ranks invert K-FAC's factors at once.
+ */
 #include <stdlib.h>
 
 #include "compile/tasks.h"
@@ -59,8 +61,8 @@ static int64_t after_kernels(const struct tasks *t, int64_t position, int kernel
 static void wait_for(struct fate *input, void *context) {
     struct scheduler *s = context;
     int64_t ready = s->time[input->task];
-    if (!input->urgent && ready < s->end && partial_team(s->t->layout, input->node, 0).size > 1)
-        ready = is_wanted_soon(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
+    if (!input->urgent && partial_team(s->t->layout, input->node, 0).size > 1)
+        ready = ready < s->end && is_wanted_soon(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
     s->time[s->task] = max64(s->time[s->task], ready);
 }
 

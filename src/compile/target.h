@@ -24,6 +24,14 @@ static inline int64_t view_extent(const struct view *view, int dim) {
     return range_length(view->box.range[dim]);
 }
 
+/* One more than the offset of its last entry. */
+static inline int64_t view_span(const struct view *view) {
+    int64_t span = 1;
+    for (int d = 0; d < view->box.rank; d++)
+        span += (view_extent(view, d) - 1) * view->stride[d];
+    return span;
+}
+
 /* A fused expression: terms in an order that puts arguments first, and the terms that are stored or reduced. */
 enum { EXPR_MAX_TERMS = 128 };
 
@@ -55,6 +63,7 @@ struct call {
     const void *params;      /* the op's, or the struct expr */
     int n_in, n_out;
     const struct view *view; /* inputs, then outputs */
+    const struct box *loops; /* of an op: the part of its loops that the call covers */
 };
 
 enum order {

@@ -1,4 +1,4 @@
 sunder_module(graph
-    SOURCES boundary.c conv.c formula.c generate.c gradients.c graph.c map.c matmul.c norm.c op.c pool.c reduce.c
+    SOURCES boundary.c conv.c formula.c generate.c gradients.c gram.c inverse.c graph.c map.c matmul.c norm.c op.c pool.c reduce.c
             reshape.c roles.c scalar.c slice.c sliding.c softmax.c transpose.c
     USES base)

@@ -57,7 +57,7 @@ void graph_gradients(struct graph *g, struct value objective, int count, const s
         return;
     }
     for (int i = 0; i < count; i++)
-        adjoint[wrt[i].id].wanted = true;
+        adjoint[wrt[i].id].wanted = value_exists(wrt[i]);
     for (int id = 1; id < size; id++) {
         const struct node *n = g->nodes.at[id];
         for (int i = 0; n->op->grad && i < n->n_in; i++)

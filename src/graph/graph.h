@@ -25,6 +25,7 @@ struct tensor_type {
  * with the rank. */
 struct layout {
     int parts[ROLE_COUNT]; /* 0 counts as 1. The product is the number of ranks; or 1, and then nothing is split */
+    int first; /* the place along the sample axis of the mesh that takes the first block, and so a loop of extent 1 */
 };
 
 static inline struct layout layout_data_parallel(int ranks) {
@@ -82,8 +83,8 @@ int graph_output(struct graph *g, struct value v);
 int graph_output_piece(struct graph *g, struct value v);
 
 /* Adds the ops that compute d objective / d wrt[i], for an objective of one entry. Where the objective does not depend
- * on wrt[i], gradients[i] is NO_VALUE; else it has wrt[i]'s type. Nodes built afterwards count as the update, and are
- * scheduled as such. */
+ * on wrt[i], or that is NO_VALUE, gradients[i] is too; else it has wrt[i]'s type. Nodes built afterwards count as the
+ * update, and are scheduled as such. */
 void graph_gradients(struct graph *g, struct value objective, int count, const struct value *wrt,
                      struct value *gradients);
 

@@ -132,13 +132,15 @@ struct normalized graph_normalize(struct graph *g, struct value x, struct value 
     const struct saved saved = {sets, d, rstd,
                                 MAP(g, "select(raw < least, 0, square(rstd) / dof)", raw, least, rstd, dof)};
 
-    struct value y = !value_exists(scale)                 ? MAP(g, "d * r", d, r)
+    const struct value z = MAP(g, "d * r", d, r);
+    struct value y = !value_exists(scale)                 ? z
                      : constant_in_a_set(g, &sets, scale) ? MAP(g, "d * (r * scale)", d, r, scale)
-                                                          : MAP(g, "d * r * scale", d, r, scale);
+                                                          : MAP(g, "z * scale", z, scale);
     if (value_exists(bias))
         y = MAP(g, "y + bias", y, bias);
     const struct value in[N_OPERANDS] = {y, x, value_exists(scale) ? scale : graph_scalar(g, 1),
                                          value_exists(bias) ? bias : graph_scalar(g, 0)};
     y = graph_add(g, &op_norm, N_OPERANDS, in, &saved);
-    return (struct normalized){y, mean_over_groups(g, &sets, mean), mean_over_groups(g, &sets, variance), largest > 1};
+    return (struct normalized){y, z, mean_over_groups(g, &sets, mean), mean_over_groups(g, &sets, variance),
+                               largest > 1};
 }

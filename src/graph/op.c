@@ -1,5 +1,11 @@
 #include "graph/op.h"
 
+#include <math.h>
+
+double combiner_identity(enum combiner combiner) {
+    return combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
+}
+
 struct range access_range(struct access a, struct range loop, int64_t extent) {
     const struct range all = {0, extent};
     if (access_is_whole(a))

@@ -49,6 +49,9 @@ struct description {
     struct access *const *reads; /* [operand][dim] */
 };
 
+/* What a combiner starts from. */
+double combiner_identity(enum combiner combiner);
+
 enum phase { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE };
 
 struct node {
@@ -92,7 +95,7 @@ struct op_def {
 /* The registry. */
 extern const struct op_def op_feed, op_state, op_assign, op_output, op_constant, op_map, op_reduce, op_iota, op_random,
     op_matmul, op_reshape, op_transpose, op_slice, op_concat, op_pad, op_conv, op_conv_grad_input, op_conv_grad_weights,
-    op_pool, op_pool_winners, op_pool_grad;
+    op_pool, op_pool_winners, op_pool_grad, op_gram, op_inverse;
 
 /* Copies the operands and op->params_size bytes of parameters into a new node. */
 struct value graph_add(struct graph *g, const struct op_def *op, int n_in, const struct value *in, const void *params);
@@ -176,6 +179,22 @@ struct conv_params {
     struct conv conv;
     struct shape x, w, y;
 };
+
+enum { GRAM_SAMPLE_LOOP = 3 }; /* after the result's, and before the positions */
+
+struct gram_params {
+    struct conv_params conv; /* of the dims of w and y, only the spatial ones and the samples count */
+    struct range channels;
+    bool ones;
+};
+
+static inline int64_t gram_taps(const struct gram_params *p) {
+    return shape_entries(&p->conv.w) / (p->conv.w.dim[0] * p->conv.w.dim[1]);
+}
+
+static inline int64_t gram_side(const struct gram_params *p) {
+    return range_length(p->channels) * gram_taps(p) + p->ones;
+}
 
 struct pool_params {
     struct pooling pooling;

@@ -102,6 +102,30 @@ struct value graph_pool(struct graph *g, struct value x, const struct pooling *p
 /* Repeats each entry factors[axis] times along each spatial axis. */
 struct value graph_upsample(struct graph *g, struct value x, const int64_t *factors);
 
+/* ---- For K-FAC. These have no gradients. ---- */
+
+/* The patches of x[sample, channel, spatial...]: what a convolution multiplies by one filter, in the filter's order. */
+struct gram {
+    struct value windows_of; /* a convolution of x, or a deconvolution that gives x's shape; NO_VALUE for 1x1 windows */
+    int64_t groups;
+    struct range channels; /* those of each group that go into a patch */
+    bool ones;             /* each patch ends with a 1 */
+};
+
+/* The sum of patch * patch^T over the samples and positions, as [group, i, j]. */
+struct value graph_gram(struct graph *g, struct value x, const struct gram *gram);
+
+enum factorisation { FACTORISE_CHOLESKY, FACTORISE_EIGEN };
+
+struct inverted {
+    struct value inverse;
+    struct value raised; /* fp64 [..., 1, 1]: what had to be added to the damping, and mostly 0 */
+};
+
+/* (a + diag(damping))^-1 for symmetric a[..., n, n] and a positive fp64 damping[..., 1, n]. Where that is not clearly
+ * positive definite in a's dtype, the damping is raised until it is. A matrix that is not finite gives NaNs. */
+struct inverted graph_invert(struct graph *g, struct value a, struct value damping, enum factorisation how);
+
 /* ---- Made of the ops above, with a cheaper gradient than theirs ---- */
 
 struct value graph_softmax(struct graph *g, struct value x, unsigned axes);
@@ -121,6 +145,7 @@ struct norm {
 
 struct normalized {
     struct value y;
+    struct value standardized; /* y before the scale and the bias */
     /* Without gradients, and with dims of 1 on the axes. With groups: the mean over those groups that have n > 1. */
     struct value mean, variance;
     bool informative; /* some n > 1. Where n is 1 the variance is taken as 1, and y is the bias */

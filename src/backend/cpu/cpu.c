@@ -67,6 +67,10 @@ static const struct row {
     {&op_conv, cpu_prepare_direct_conv, true},
     {&op_conv_grad_input, cpu_prepare_direct_conv, true},
     {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true},
+    {&op_gram, cpu_prepare_gram},
+#if SUNDER_HAVE_LAPACK
+    {&op_inverse, cpu_prepare_lapack_inverse},
+#endif
 };
 
 static const struct row *row_of(const struct call *call) {
@@ -99,7 +103,7 @@ static sunder_status prepare(struct kernel *kernel, sunder_error *err) {
 static enum order order(const struct node *n, int operand) {
     if (n->op == &op_conv || n->op == &op_conv_grad_input)
         return operand == 1 ? ORDER_ROW_MAJOR : ORDER_CHANNELS_LAST;
-    if (n->op == &op_conv_grad_weights)
+    if (n->op == &op_conv_grad_weights || n->op == &op_gram)
         return operand == OPERAND_RESULT ? ORDER_ROW_MAJOR : ORDER_CHANNELS_LAST;
     return n->op == &op_pool || n->op == &op_pool_grad ? ORDER_CHANNELS_LAST : ORDER_ANY;
 }

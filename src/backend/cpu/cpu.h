@@ -10,7 +10,7 @@
 typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd, sunder_error *err);
 
 cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool;
-cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights;
+cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights, cpu_prepare_gram, cpu_prepare_lapack_inverse;
 
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
 cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;

@@ -192,9 +192,7 @@ static void plan_results(struct expr_plan *p) {
                 p->step[expr->result[i].term].output = call->n_in + i;
             continue;
         }
-        o->span = 1;
-        for (int d = 0; d < view->box.rank; d++)
-            o->span += (view_extent(view, d) - 1) * view->stride[d];
+        o->span = view_span(view);
         o->totals = totals;
         o->shared = p->by_bands && apart_by_bands(p, o);
         totals += o->span;

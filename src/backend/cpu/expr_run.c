@@ -195,7 +195,7 @@ static void tend_totals(const struct cpu_job *job, bool after) {
     for (int i = 0; i < p->call->n_out; i++) {
         const struct expr_operand *o = &p->operand[p->call->n_in + i];
         const enum combiner combiner = ((const struct expr *)p->call->params)->result[i].combine;
-        const double identity = combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
+        const double identity = combiner_identity(combiner);
         double *first = totals_of(p, job->workspace, o, 0);
         for (int thread = after; thread < (o->shared ? 1 : p->threads); thread++) {
             double *totals = totals_of(p, job->workspace, o, thread);

@@ -1,7 +1,5 @@
 #include "backend/cpu/patches.h"
 
-enum { BLOCK_OUTPUTS = 32 * PRODUCT_ROWS };
-
 void patches_forward(struct patches *p, const struct conv_params *params, const struct view *x, const struct view *y) {
     *p = (struct patches){volume_of(x), volume_of(y), .channels = view_extent(x, 1) / params->conv.groups,
                           .size = dtype_size(x->dtype)};

@@ -13,6 +13,7 @@
 #include "base/memory.h"
 
 enum { WIDTH = SPATIAL_MAX - 1 };
+enum { BLOCK_OUTPUTS = 32 * PRODUCT_ROWS, PATCH_BLOCK_MAX = 2 * BLOCK_OUTPUTS }; /* in a block: about, and at most */
 
 /* Along one axis: output o < count, with tap t < taps, reads the piece's input in_first + o * in_step + t * gap and the
  * weights' tap tap_first + t * tap_step. It is the piece's output out_first + o * out_step. */

@@ -4,7 +4,7 @@
 #include "backend/cpu/cpu.h"
 #include "base/memory.h"
 
-enum { VIEWS_MAX = 3 };
+enum { VIEWS_MAX = 4 };
 
 /* The copy of one view, to or from its place in the workspace. */
 struct stage {
@@ -89,7 +89,7 @@ sunder_status cpu_prepare_staged(struct kernel *kernel, cpu_prepare *prepare, co
     kernel->release = release;
     if (!p)
         return error_memory(err);
-    p->call = (struct call){call->op, call->params, call->n_in, call->n_out, p->view};
+    p->call = (struct call){call->op, call->params, call->n_in, call->n_out, p->view, call->loops};
     p->kernel.call = &p->call;
     sunder_status st = SUNDER_OK;
     int64_t scratch_bytes = 0;

@@ -1,6 +1,4 @@
 /* Reference kernels that work entry by entry: expressions, iota and random numbers. */
-#include <math.h>
-
 #include "backend/ref/ref.h"
 
 /* Every term is rounded to the expression's dtype, so that fusing changes no result. */
@@ -28,8 +26,8 @@ void ref_expr(const struct call *call, const struct ref_tensor *t, double *sums)
     for (int i = 0; i < call->n_out; i++) {
         const enum combiner combiner = expr->result[i].combine;
         total[i] = combiner == COMBINE_NONE ? NULL : sums;
-        for (int64_t left = total[i] ? ref_span(out[i].view) : 0; left > 0; left--)
-            *sums++ = combiner == COMBINE_MAX ? -INFINITY : combiner == COMBINE_MIN ? INFINITY : 0;
+        for (int64_t left = total[i] ? view_span(out[i].view) : 0; left > 0; left--)
+            *sums++ = combiner_identity(combiner);
     }
     int64_t at[SHAPE_MAX_RANK];
     FOR_EACH_INDEX (at, &out->view->box) {

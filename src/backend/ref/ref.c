@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "backend/inverse.h"
+
 static const struct row {
     const struct op_def *op;
     const char *name;
@@ -17,14 +19,9 @@ static const struct row {
     {&op_conv_grad_weights, "ref:conv_grad_weights", ref_conv, true},
     {&op_pool, "ref:pool", ref_pool},
     {&op_pool_grad, "ref:pool_grad", ref_pool_grad, true},
+    {&op_gram, "ref:gram", ref_gram, true},
+    {&op_inverse, "ref:inverse", ref_inverse, true},
 };
-
-int64_t ref_span(const struct view *view) {
-    int64_t span = 1;
-    for (int d = 0; d < view->box.rank; d++)
-        span += (view_extent(view, d) - 1) * view->stride[d];
-    return span;
-}
 
 void ref_store_sums(struct ref_tensor t, const double *sums) {
     int64_t at[SHAPE_MAX_RANK];
@@ -44,10 +41,12 @@ static sunder_status run(const struct kernel *kernel, void *const *data, void *w
 }
 
 static int64_t count_sums(const struct call *call) {
+    if (call->op == &op_inverse)
+        return inverse_doubles(call);
     int64_t count = 0;
     for (int i = 0; i < call->n_out; i++)
         if (call->op || ((const struct expr *)call->params)->result[i].combine != COMBINE_NONE)
-            count += ref_span(&call->view[call->n_in + i]);
+            count += view_span(&call->view[call->n_in + i]);
     return count;
 }
 

@@ -194,6 +194,7 @@ sunder_status network_forward(const struct network *network, struct graph *g, co
                         .running = NEW(struct value, network->n_weights),
                         .states = out->weights,
                         .signals = out->signals,
+                        .forward = out,
                         .roles_split = roles_split(network, options->arrangement)};
     graph_set_origin(g, "the model");
     if (out->outputs && out->signals && out->weights && out->metrics && pass.running)
@@ -209,5 +210,6 @@ void forward_free(struct forward *forward) {
     mem_free(forward->signals);
     mem_free(forward->weights);
     mem_free(forward->metrics);
+    mem_free(forward->sites.at);
     *forward = (struct forward){0};
 }

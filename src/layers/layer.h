@@ -28,6 +28,7 @@ struct layer_call {
 
     struct pass *pass; /* the rest is for the functions below */
     int layer, weights_taken;
+    bool took_transposed; /* its first weights */
 };
 
 enum { ONE_OR_MORE = -1 };
@@ -124,6 +125,9 @@ struct value layer_weights(struct layer_call *c, const struct weights_spec *spec
 
 /* Adds the next of the layer's weights to y, along an axis. */
 struct value layer_add_bias(struct layer_call *c, const char *suffix, struct value y, int axis);
+
+/* Says that the layer's first weights turn x into y. With `bias`, its second are added to that. */
+void layer_add_site(struct layer_call *c, enum site_kind kind, struct value x, struct value y, bool bias);
 
 /* Moves the running statistic at a place among the layer's weights: r = decay * r + (1 - decay) * batch. */
 void layer_track(struct layer_call *c, int place, struct value batch, double decay);

@@ -35,6 +35,7 @@ static struct value affine(struct layer_call *c, int kept, const struct shape *o
     char notation[4 * SHAPE_MAX_RANK]; /* such as "abcd,obcd->ao" */
     snprintf(notation, sizeof notation, "%.*s,o%.*s->%.*so", x->rank, axes, x->rank - kept, axes + kept, kept, axes);
     const struct value y = graph_matmul(c->g, in, graph_reshape(c->g, w, &unfolded), notation);
+    layer_add_site(c, kept == 1 ? SITE_DENSE : SITE_CHANNELWISE, in, y, bias);
     return graph_reshape(c->g, bias ? layer_add_bias(c, "_bias_weights", y, kept) : y, &result);
 }
 

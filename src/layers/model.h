@@ -70,6 +70,7 @@ struct pass {
     struct value *inputs;    /* of the layer in hand */
     struct value *states;    /* by the weights' place; NULL in the walk that shapes the model */
     struct value *signals;   /* of all layers; likewise */
+    struct forward *forward; /* likewise */
     unsigned roles_split;    /* bit r: some layer's layout splits role r */
 };
 

@@ -3,7 +3,7 @@
 #define SUNDER_LAYERS_NETWORK_H
 
 #include "base/notices.h"
-#include "graph/graph.h"
+#include "graph/site.h"
 
 struct arrangement;
 struct experiment;
@@ -95,10 +95,11 @@ struct forward {
     /* Input k of a tapped layer is signals[layer.first_input + k]. No other layer reads it, so the gradient in it is
      * the error signal that this layer passes back to that parent. */
     struct value *signals;
-    struct value *weights;  /* the states */
-    struct value loss;      /* the layer terms, as an fp64 scalar: what to differentiate */
-    struct value objective; /* the loss and the L2 term, as an fp64 scalar: what to report */
-    struct value *metrics;  /* means over the mini-batch as fp64 scalars, times 100 where the unit is "%" */
+    struct value *weights;   /* the states */
+    struct value loss;       /* the layer terms, as an fp64 scalar: what to differentiate */
+    struct value objective;  /* the loss and the L2 term, as an fp64 scalar: what to report */
+    struct value *metrics;   /* means over the mini-batch as fp64 scalars, times 100 where the unit is "%" */
+    LIST(struct site) sites; /* their layers and weights count as in the network's arrays */
 };
 
 /* Returns the graph's status. Call forward_free whether it fails or not. */

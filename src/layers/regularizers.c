@@ -60,6 +60,7 @@ struct value layer_batch_normalization(struct layer_call *c) {
                        .epsilon = epsilon,
                        .variance_floor = epsilon,
                        .unbiased = !p->no_bessel_correction});
+    layer_add_site(c, SITE_SCALE, batch.standardized, batch.y, true);
     if (batch.informative) {
         layer_track(c, MEAN, batch.mean, decay);
         layer_track(c, VARIANCE, batch.variance, decay);

@@ -75,6 +75,7 @@ static struct value proxy(struct layer_call *c, const struct weights *w, const s
     const struct value state =
         c->pass->states ? c->pass->states[w->place] : graph_state(g, w->name, &(struct tensor_type){w->spec.shape});
     const bool tied = w->spec.form != spec->form && w->spec.form != MATRIX_COLUMN && spec->form != MATRIX_COLUMN;
+    c->took_transposed |= tied && c->weights_taken == 1;
     graph_set_layout(g, graph_layout(g, state));
     const struct value cast = graph_cast(g, state, c->dtype);
     const struct value v = tied ? graph_transpose(g, cast, (int[]){1, 0}) : graph_reshape(g, cast, &spec->shape);
@@ -107,6 +108,22 @@ struct value layer_add_bias(struct layer_call *c, const char *suffix, struct val
                                       .role = {axis == 1 ? ROLE_FILTER : ROLE_NONE}};
     const struct value b = layer_align(c->g, layer_weights(c, &spec), axis, y);
     return MAP(c->g, "y + b", y, b);
+}
+
+void layer_add_site(struct layer_call *c, enum site_kind kind, struct value x, struct value y, bool bias) {
+    if (!c->pass->forward || graph_failed(c->g))
+        return;
+    const struct model *m = c->pass->model;
+    const struct layer *layer = &m->layers[c->layer];
+    const struct site site = {kind,
+                              x,
+                              y,
+                              layer->place,
+                              m->weights.at[layer->weights.at[0]].place,
+                              bias ? m->weights.at[layer->weights.at[1]].place : -1,
+                              c->took_transposed};
+    if (!LIST_PUSH(c->pass->forward->sites, site))
+        graph_fail(c->g, SUNDER_ERR_MEMORY, "out of memory");
 }
 
 /* Layers that share a statistic move it one after the other. */

@@ -114,6 +114,7 @@ static struct value convolve(struct layer_call *c, const struct convolution *p, 
     }
     const struct value w = layer_weights(c, &spec), x = pad_periodically(c, p, axes, &conv);
     const struct value y = output_padding ? graph_deconv(c->g, x, w, &conv, extra) : graph_conv(c->g, x, w, &conv);
+    layer_add_site(c, output_padding ? SITE_DECONV : SITE_CONV, x, y, p->bias);
     return p->bias ? layer_add_bias(c, "_bias", y, 1) : y;
 }
 

@@ -49,10 +49,10 @@ struct value loss_scaling_scale(struct graph *g, const struct loss_scaling *scal
 }
 
 struct value loss_scaling_unscale(struct graph *g, const struct loss_scaling *scaling, struct value gradient,
-                                  struct value weights) {
+                                  struct value of) {
     if (!scaling->enabled || !value_exists(gradient))
         return gradient;
-    graph_set_layout(g, graph_layout(g, weights));
+    graph_set_layout(g, graph_layout(g, of));
     const struct value scale = present_scale(g, scaling);
     return MAP(g, "gradient * (1 / scale)", gradient, scale);
 }

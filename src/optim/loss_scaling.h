@@ -2,7 +2,7 @@
  * fp16, and it shrinks whenever one overflows:
  *
  *     graph_gradients(g, loss_scaling_scale(g, s, loss), count, weights, gradients);
- *     gradients[i] = optimizer_add_l2(g, loss_scaling_unscale(g, s, gradients[i], weights[i]), weights[i], l2);
+ *     gradients[i] = loss_scaling_unscale(g, s, gradients[i], weights[i]);
  *     finite = loss_scaling_update(g, s, count, gradients);
  *     optimizer_step(g, optimizer, name, weights[i], gradients[i], finite);
  *
@@ -29,9 +29,9 @@ sunder_status loss_scaling_configure(const struct experiment *experiment, enum d
 
 struct value loss_scaling_scale(struct graph *g, const struct loss_scaling *scaling, struct value loss);
 
-/* Sets the graph's layout to that of the weights. NO_VALUE comes back as it is. */
+/* Sets the graph's layout to that of `of`, whose gradient it is. NO_VALUE comes back as it is. */
 struct value loss_scaling_unscale(struct graph *g, const struct loss_scaling *scaling, struct value gradient,
-                                  struct value weights);
+                                  struct value of);
 
 /* Assigns the next scale, and returns a scalar: 1 if every entry of every gradient is finite, on every rank, or else 0.
  * NO_VALUE if scaling is not enabled. */

@@ -88,6 +88,31 @@ static void clear_layout(LbannData__Model *model) {
     }
 }
 
+/* K-FAC takes over the stopping rule. A file that has K-FAC already keeps its own settings. */
+static sunder_status switch_to_kfac(struct experiment *experiment, sunder_error *err) {
+    static const char usual[] =
+        "trainer { training_algorithm { name: 'kfac' parameters { [type.googleapis.com/lbann_data.KFAC] {"
+        "  sgd { stopping_criteria { max_epochs: 0 } } damping_act: '0.03' damping_err: '0.03' use_pi: true"
+        "  kronecker_decay: 0.95 update_intervals: '10' } } } }";
+    LbannData__LbannPB *root = experiment_root(experiment);
+    const LbannData__TrainingAlgorithm *old = root->trainer->training_algorithm;
+    const struct choice given = schema_payload(old ? old->parameters : NULL);
+    if (old && (!given.name || strcmp(given.name, "SGD") != 0))
+        return SUNDER_OK;
+    if (root->model->num_epochs < 0)
+        return SUNDER_OK; /* the settings refuse it */
+    root->trainer->training_algorithm = NULL;
+    if (experiment_merge_bytes(experiment, "--kfac", usual, strlen(usual), err) != SUNDER_OK)
+        return err->status;
+    LbannData__KFAC *kfac = (LbannData__KFAC *)schema_payload(root->trainer->training_algorithm->parameters).message;
+    kfac->sgd->stopping_criteria->max_epochs = (uint64_t)root->model->num_epochs;
+    if (old)
+        kfac->sgd = (LbannData__SGD *)given.message;
+    else
+        root->model->num_epochs = 0;
+    return SUNDER_OK;
+}
+
 static sunder_status apply_flags(const struct options *options, struct experiment *experiment, sunder_error *err) {
     LbannData__LbannPB *root = experiment_root(experiment);
     struct pool *pool = experiment_pool(experiment);
@@ -117,6 +142,8 @@ static sunder_status apply_flags(const struct options *options, struct experimen
     if (!replace_text(pool, &root->trainer->parallel, options->parallel) ||
         !replace_text(pool, &root->trainer->precision, options->precision))
         return error_memory(err);
+    if (options->kfac && switch_to_kfac(experiment, err) != SUNDER_OK)
+        return err->status;
     if (*root->trainer->parallel)
         clear_layout(root->model);
     for (size_t i = 0; i < root->data_reader->n_reader; i++)

@@ -20,6 +20,7 @@ static const struct callback_def *const registry[] = {
     &callback_save_model,
     &callback_save_topk_models,
     &callback_early_stopping,
+    &callback_drop_fixed_learning_rate,
 };
 
 sunder_status callback_blame(const struct trainer *t, const struct callback *self, const char *field,

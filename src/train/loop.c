@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "train/kfac_steps.h"
 #include "train/trainer.h"
 #include "train/weights_file.h"
 
@@ -26,6 +27,7 @@ sunder_status trainer_prepare_step(struct trainer *t, sunder_error *err) {
         memset(t->taps, 0, t->model.network->n_layers * sizeof *t->taps);
     t->tapped = false;
     callbacks_fire_in_step(t, HOOK_CHOOSE_TAPS);
+    kfac_steps_prepare(t);
     return prepare_part(t, 0, err);
 }
 
@@ -81,7 +83,7 @@ static sunder_status take_step(struct trainer *t, sunder_error *err) {
         trainer_defer(t, run_folder_add_step(t->folder, &t->step, err), err);
     callbacks_fire_in_step(t, HOOK_STEP_END);
     progress_step(t);
-    return SUNDER_OK;
+    return kfac_steps_report(t, err);
 }
 
 /* Yields the time at which the steps begin. */

@@ -28,6 +28,25 @@ static sunder_status limit_batches(struct model *model, const struct settings *s
     return SUNDER_OK;
 }
 
+static sunder_status configure_kfac(struct model *model, const struct experiment *experiment,
+                                    const LbannData__KFAC *message, struct notices *notices, sunder_error *err) {
+    const struct kfac *kfac = &model->kfac;
+    model->kfac_work = (struct kfac_work){.refresh = true, .precondition = true};
+    model->kfac_disabled = POOL_NEW(&model->pool, bool, model->network->n_layers);
+    model->kfac_raised = POOL_NEW(&model->pool, bool, model->network->n_weights);
+    sunder_status st = model->kfac_disabled && model->kfac_raised
+                           ? kfac_configure(experiment, message, &model->pool, notices, &model->kfac, err)
+                           : error_memory(err);
+    for (int i = 0, layer; st == SUNDER_OK && i < kfac->n_disabled_layers; i++) {
+        sunder_error unknown; /* LBANN's own applications list layers that they lack */
+        if (network_find_layer(model->network, kfac->disabled_layers[i], &layer, &unknown) == SUNDER_OK)
+            model->kfac_disabled[layer] = true;
+        else
+            st = notices_add(notices, err, "KFAC: disable_layers: %s", unknown.message);
+    }
+    return st;
+}
+
 sunder_status model_init(struct model *model, const struct experiment *experiment, const struct settings *settings,
                          const struct data *data, int ranks, struct notices *notices, sunder_error *err) {
     model->seed = (struct network_seed){.seed = settings->seed};
@@ -43,6 +62,8 @@ sunder_status model_init(struct model *model, const struct experiment *experimen
         st = limit_batches(model, settings, notices, err);
     if (st == SUNDER_OK)
         st = loss_scaling_configure(experiment, settings->precision, &model->scaling, err);
+    if (st == SUNDER_OK && settings->kfac)
+        st = configure_kfac(model, experiment, settings->kfac, notices, err);
     if (st != SUNDER_OK)
         return st;
     model->optimizers = POOL_NEW(&model->pool, struct optimizer, model->network->n_weights);
@@ -89,6 +110,16 @@ static sunder_status initialize_rate(struct model *model, int index, sunder_erro
     return st;
 }
 
+static sunder_status declare_kfac_scalars(struct model *model, sunder_error *err) {
+    const struct tensor_type scalar = {.dtype = DTYPE_F64};
+    sunder_status st = runtime_state_declare(model->runtime, KFAC_REFRESHES_STATE, &scalar, NULL, err);
+    if (st == SUNDER_OK)
+        st = runtime_state_declare(model->runtime, KFAC_INTERVAL_STATE, &scalar, NULL, err);
+    for (int i = 0; i < DAMPING_COUNT && st == SUNDER_OK; i++)
+        st = runtime_state_declare(model->runtime, kfac_damping_states[i], &scalar, NULL, err);
+    return st;
+}
+
 sunder_status model_initialize_state(struct model *model, sunder_error *err) {
     double *piece = NEW(double, PIECE_ENTRIES);
     sunder_status st = piece ? SUNDER_OK : error_memory(err);
@@ -98,6 +129,8 @@ sunder_status model_initialize_state(struct model *model, sunder_error *err) {
             st = initialize_rate(model, i, err);
     }
     mem_free(piece);
+    if (st == SUNDER_OK && model->kfac.enabled)
+        st = declare_kfac_scalars(model, err);
     return st;
 }
 
@@ -111,9 +144,12 @@ sunder_status model_find_metric(const struct model *model, const char *name, int
 
 struct program_key model_step_key(const struct model *model, bool training, int64_t mini_batch_size, int64_t first) {
     const int64_t samples = min64(model->micro_batch_size, mini_batch_size - first);
-    return (struct program_key){PROGRAM_STEP, training, mini_batch_size,
+    return (struct program_key){PROGRAM_STEP,
+                                training,
+                                mini_batch_size,
                                 .part_size = samples < mini_batch_size ? samples : 0,
-                                .more_parts = training && first + samples < mini_batch_size};
+                                .more_parts = training && first + samples < mini_batch_size,
+                                .kfac = training ? model->kfac_work : (struct kfac_work){0}};
 }
 
 sunder_status model_fetch(struct model *model, const struct model_program *program, struct loader *loader,

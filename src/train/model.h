@@ -4,6 +4,7 @@
 
 #include "data/loader.h"
 #include "layers/arrangement.h"
+#include "optim/kfac.h"
 #include "optim/loss_scaling.h"
 #include "optim/optimizer.h"
 #include "runtime/runtime.h"
@@ -48,9 +49,10 @@ struct program_key {
     enum program_kind kind;
     bool training; /* layers know no other difference between modes */
     int64_t mini_batch_size;
-    const uint8_t *taps; /* for each layer, a bit for each of its taps; NULL for none */
-    int64_t part_size;   /* of a step's micro-batch, whose scores add up to the mini-batch's; 0 for the whole */
-    bool more_parts;     /* in training: only add to the gradients, and leave the update to the last part */
+    const uint8_t *taps;   /* for each layer, a bit for each of its taps; NULL for none */
+    int64_t part_size;     /* of a step's micro-batch, whose scores add up to the mini-batch's; 0 for the whole */
+    bool more_parts;       /* in training: only add to the gradients, and leave the update to the last part */
+    struct kfac_work kfac; /* of a training step */
 };
 
 struct program_output {
@@ -65,6 +67,7 @@ struct program_outputs {
     int loss;                                /* an fp64 scalar, of a step: the objective without its L2 term */
     int finite, loss_scale;                  /* fp64 scalars, of an update under loss scaling */
     double epsilon;                          /* the machine epsilon of the coarsest type that is computed in */
+    struct kfac_matrices kfac;               /* those that it inverts */
 };
 
 struct model_program {
@@ -80,6 +83,9 @@ struct model {
     struct network *network;
     struct optimizer *optimizers; /* one for each weights object */
     struct loss_scaling scaling;
+    struct kfac kfac;
+    struct kfac_work kfac_work;        /* of the next training step */
+    bool *kfac_disabled, *kfac_raised; /* by layer; and by weights, whether the user knows of a raised damping */
     struct network_seed seed;
     struct arrangement arrangement;
     bool automatic;           /* the layout is `auto`: until a program is compiled, a planner may rearrange it */

@@ -40,6 +40,7 @@ const struct option_def option_table[] = {
      .least = -1, .most = INT32_MAX, .environment = "LBANN_TRAINER_GRID_HEIGHT"},
     {"micro_batch_size",    "N", OPTION_INTEGER, AT(micro_batch_size), "work through each mini-batch in parts of N samples"},
     {"precision", "P",      OPTION_CHOICE, AT(precision), "fp32, bf16, fp16 or fp64", .choices = "fp32 bf16 fp16 fp64"},
+    {"kfac",      NULL,     OPTION_SWITCH, AT(kfac),      "precondition the gradients with K-FAC"},
     {"device",    "D",      OPTION_CHOICE, AT(device),    "cpu", .choices = "cpu", .later = "cuda"},
     {"backend",   "B",      OPTION_CHOICE, AT(backend),   "cpu, or ref for the slow reference kernels", .choices = "cpu ref"},
     {"omp_num_threads",   "N", OPTION_INTEGER, AT(omp_num_threads), "threads a rank; replaces OMP_NUM_THREADS",

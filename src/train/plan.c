@@ -5,12 +5,19 @@
 
 #include "compile/program.h"
 
-int plan_parts(const struct planner *p, struct plan_part *parts) {
+static int add_step(const struct planner *p, bool refresh, double share, struct plan_part *parts) {
     const struct program_key first = model_step_key(p->model, p->training, p->mini_batch_size, 0);
     const int64_t size = program_samples(&first), before_last = ceil_div(p->mini_batch_size, size) - 1;
-    parts[0] = (struct plan_part){model_step_key(p->model, p->training, p->mini_batch_size, before_last * size), 1};
-    parts[1] = (struct plan_part){first, (double)before_last};
+    parts[0] = (struct plan_part){model_step_key(p->model, p->training, p->mini_batch_size, before_last * size), share};
+    parts[1] = (struct plan_part){first, share * (double)before_last};
+    parts[0].key.kfac = parts[1].key.kfac = (struct kfac_work){refresh, p->training && p->model->kfac.enabled};
     return before_last ? 2 : 1;
+}
+
+int plan_parts(const struct planner *p, struct plan_part *parts) {
+    const double refreshes = p->training && p->model->kfac.enabled ? kfac_refresh_share(&p->model->kfac) : 0;
+    const int count = add_step(p, false, 1 - refreshes, parts);
+    return count + (refreshes > 0 ? add_step(p, true, refreshes, parts + count) : 0);
 }
 
 sunder_status plan_graph(const struct planner *p, struct program_key key, struct graph **out, sunder_error *err) {

@@ -32,12 +32,13 @@ sunder_status plan_forecast(const struct planner *p, bool with_kernels, struct f
 /* Refuses a forecast that is over the memory limit. */
 sunder_status plan_check_memory(const struct planner *p, const struct forecast *forecast, sunder_error *err);
 
-/* A step runs one program, or two if it has micro-batches. */
-enum { PLAN_MAX_PARTS = 2 };
+/* A step runs one program, or two if it has micro-batches; and K-FAC's refreshes, which come last here, have their
+ * own. */
+enum { PLAN_MAX_PARTS = 4 };
 
 struct plan_part {
     struct program_key key;
-    double runs;
+    double runs; /* in the mean step */
 };
 
 int plan_parts(const struct planner *p, struct plan_part *parts); /* returns how many */

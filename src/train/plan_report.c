@@ -20,6 +20,7 @@ struct report {
     const struct arrangement *arrangement;
     struct plan_row *rows;
     double flops;
+    struct cost kfac; /* what it adds: the arena and the state of the largest rank, and the seconds of the slowest */
     const char *layout;
     struct pool pool;
 };
@@ -42,6 +43,23 @@ static const char *summarize_layouts(struct report *r) {
         if (r->arrangement->sharding[i] != SHARDING_NONE)
             return pool_format(&r->pool, "%s; sharded", text);
     return text;
+}
+
+static sunder_status weigh_kfac(struct report *r, sunder_error *err) {
+    struct model model = *r->p->model;
+    struct planner p = *r->p;
+    struct forecast without;
+    model.kfac.enabled = false;
+    p.model = &model;
+    const sunder_status st = plan_forecast(&p, true, &without, err);
+    r->kfac = (struct cost){.arena_bytes = fmax(0, r->forecast->largest.arena_bytes - without.largest.arena_bytes),
+                            .state_bytes = r->forecast->largest.state_bytes - without.largest.state_bytes,
+                            .seconds = r->forecast->slowest.seconds - without.slowest.seconds};
+    return st;
+}
+
+static bool has_kfac(const struct report *r) {
+    return r->p->training && r->p->model->kfac.enabled;
 }
 
 /* ---- JSON. Jansson takes over what it is given even when it fails, and refuses NULL. ---- */
@@ -92,7 +110,12 @@ static sunder_status print_json(const struct report *r, struct console *console,
                              slowest->transfer_seconds, "ranks", r->arrangement->ranks, "threads",
                              r->p->machine.threads, "mini_batch_size", (json_int_t)r->p->mini_batch_size, "machine",
                              machine_text(&r->p->machine).s, "memory", memory, "layers", layers);
-    char *text = json_dumps(plan, JSON_REAL_PRECISION(6));
+    const bool complete =
+        !has_kfac(r) ||
+        json_object_set_new(plan, "kfac",
+                            json_pack("{so so sf}", "state", json_count(r->kfac.state_bytes), "workspace",
+                                      json_count(r->kfac.arena_bytes), "seconds", r->kfac.seconds)) == 0;
+    char *text = complete ? json_dumps(plan, JSON_REAL_PRECISION(6)) : NULL;
     json_decref(plan);
     if (!text)
         return error_memory(err);
@@ -167,6 +190,9 @@ static void print_totals(const struct report *r, struct console *console) {
     console_log(console, "Sent:            %.1f MiB by the busiest rank\n", r->forecast->bytes_sent / mib);
     console_log(console, "Predicted time:  %.4g s, of which %.3g s in communication\n", slowest->seconds,
                 slowest->transfer_seconds);
+    if (has_kfac(r))
+        console_log(console, "Of that, K-FAC:  %.1f MiB of state, %.1f MiB of workspace, %.3g s of the mean step\n",
+                    r->kfac.state_bytes / mib, r->kfac.arena_bytes / mib, r->kfac.seconds);
     console_log(console, "Predicted with:  --machine %s\n", machine_text(&r->p->machine).s);
 }
 
@@ -177,6 +203,8 @@ sunder_status plan_report(const struct planner *p, const struct forecast *foreca
     r.layout = summarize_layouts(&r);
     sunder_status st =
         r.rows && r.layout ? plan_rows(p, forecast->slowest_rank, &r.pool, r.rows, &r.flops, err) : error_memory(err);
+    if (st == SUNDER_OK && has_kfac(&r))
+        st = weigh_kfac(&r, err);
     if (st == SUNDER_OK)
         st = json ? print_json(&r, console, err) : print_layers(&r, console, err);
     if (st == SUNDER_OK && !json)

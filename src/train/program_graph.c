@@ -11,7 +11,7 @@
 
 bool model_state_lasts(const char *name) {
     const char *suffix = strrchr(name, ' ');
-    return !suffix || strcmp(suffix, GRADIENT_SUM) != 0;
+    return !suffix || (strcmp(suffix, GRADIENT_SUM) != 0 && strcmp(suffix, KFAC_SUM) != 0);
 }
 
 struct builder {
@@ -21,6 +21,7 @@ struct builder {
     struct graph *g;
     struct pool *pool;
     struct program_outputs *outputs;
+    int ranks;
     struct forward forward;
     bool *signal_taps; /* by layer */
 };
@@ -85,30 +86,33 @@ static void output_signals(const struct builder *b, struct value *signals) {
 
 /* ---- The backward pass ---- */
 
-/* The gradient of `loss` for each weights object: NO_VALUE for one that is not trained. NULL if out of memory. */
+static int sites_wanted(const struct builder *b) {
+    return b->key->kfac.refresh || b->key->kfac.precondition ? b->forward.sites.count : 0;
+}
+
+/* The gradient of `loss` for each weights object, NO_VALUE for one that is not trained, and after those its gradient in
+ * each site that is wanted. NULL if out of memory. */
 static struct value *differentiate(const struct builder *b, struct value loss) {
     const struct network *network = b->network;
-    int most = network->n_weights;
+    const int n_gradients = network->n_weights + sites_wanted(b);
+    int count = n_gradients;
     for (int i = 0; i < network->n_layers; i++)
-        most += signals_tapped(b, i);
-    struct value *wrt = allocate(b, most, sizeof *wrt), *found = allocate(b, most, sizeof *found);
-    struct value *gradients = allocate(b, network->n_weights, sizeof *gradients);
-    if (!wrt || !found || !gradients)
+        count += signals_tapped(b, i);
+    struct value *wrt = allocate(b, count, sizeof *wrt), *found = allocate(b, count, sizeof *found), *next = wrt;
+    if (!wrt || !found)
         return NULL;
-    int count = 0;
     for (int i = 0; i < network->n_weights; i++)
-        if (b->model->optimizers[i].def)
-            wrt[count++] = b->forward.weights[i];
+        *next++ = b->model->optimizers[i].def ? b->forward.weights[i] : NO_VALUE;
+    for (int i = 0; i < sites_wanted(b); i++) {
+        const struct site *site = &b->forward.sites.at[i];
+        *next++ = b->model->optimizers[site->weights].def && !b->model->kfac_disabled[site->layer] ? site->y : NO_VALUE;
+    }
     for (int i = 0; i < network->n_layers; i++)
         for (int k = 0; k < signals_tapped(b, i); k++)
-            wrt[count++] = b->forward.signals[network->layers[i].first_input + k];
+            *next++ = b->forward.signals[network->layers[i].first_input + k];
     graph_gradients(b->g, loss, count, wrt, found);
-
-    for (int i = 0; i < network->n_weights; i++)
-        if (b->model->optimizers[i].def)
-            gradients[i] = *found++;
-    output_signals(b, found);
-    return gradients;
+    output_signals(b, found + n_gradients);
+    return found;
 }
 
 /* Adds a part's gradient to those of the parts before it. The sum is stored as the weights are. */
@@ -126,23 +130,11 @@ static struct value accumulate(const struct builder *b, int index, struct value 
     return sum;
 }
 
-static void add_training(const struct builder *b) {
+/* A scalar that is 0 if the step must change nothing: its loss is not finite, or a scaled gradient overflowed. */
+static struct value may_proceed(const struct builder *b, const struct value *gradients) {
     struct graph *g = b->g;
-    const struct network *network = b->network;
     const struct loss_scaling *scaling = &b->model->scaling;
-    const struct value *weights = b->forward.weights;
-    struct value *gradients = differentiate(b, loss_scaling_scale(g, scaling, b->forward.loss));
-    for (int i = 0; i < network->n_weights && gradients; i++) {
-        graph_set_origin(g, "weights '%s'", network->weights[i].name);
-        if (b->key->part_size && value_exists(gradients[i]))
-            gradients[i] = accumulate(b, i, gradients[i]);
-        if (b->model->optimizers[i].def)
-            gradients[i] = optimizer_add_l2(g, loss_scaling_unscale(g, scaling, gradients[i], weights[i]), weights[i],
-                                            network->weights[i].l2_scale);
-    }
-    if (!gradients || b->key->more_parts)
-        return;
-    const struct value finite = loss_scaling_update(g, scaling, network->n_weights, gradients);
+    const struct value finite = loss_scaling_update(g, scaling, b->network->n_weights, gradients);
     if (scaling->enabled) {
         b->outputs->finite = graph_output(g, finite);
         b->outputs->loss_scale = graph_output(g, loss_scaling_scale(g, scaling, graph_scalar(g, 1)));
@@ -150,9 +142,61 @@ static void add_training(const struct builder *b) {
     graph_set_origin(g, "the objective");
     graph_set_layout(g, NULL);
     const struct value loss = b->forward.loss, sound = MAP(g, "isfinite(loss)", loss);
-    const struct value proceed = scaling->enabled ? MAP(g, "sound * finite", sound, finite) : sound;
-    for (int i = 0; i < network->n_weights; i++)
-        optimizer_step(g, &b->model->optimizers[i], network->weights[i].name, weights[i], gradients[i], proceed);
+    return scaling->enabled ? MAP(g, "sound * finite", sound, finite) : sound;
+}
+
+static void add_kfac(const struct builder *b, struct value *gradients, struct value proceed) {
+    struct graph *g = b->g;
+    const int n_weights = b->network->n_weights;
+    struct kfac_weights *weights = allocate(b, n_weights, sizeof *weights);
+    struct value *signals = gradients + n_weights;
+    for (int i = 0; weights && i < n_weights; i++)
+        weights[i] =
+            (struct kfac_weights){b->network->weights[i].name, b->forward.weights[i], value_exists(gradients[i])};
+    for (int i = 0; i < sites_wanted(b) && b->model->scaling.enabled; i++)
+        if (value_exists(signals[i])) {
+            graph_set_layout(g, graph_layout(g, signals[i]));
+            const struct value wide = graph_cast(g, signals[i], dtype_arithmetic(graph_type(g, signals[i])->dtype));
+            signals[i] = loss_scaling_unscale(g, &b->model->scaling, wide, signals[i]);
+        }
+    const struct kfac_step step = {.work = b->key->kfac,
+                                   .ranks = b->ranks,
+                                   .mini_batch_size = b->key->mini_batch_size,
+                                   .in_parts = b->key->part_size > 0,
+                                   .more_parts = b->key->more_parts,
+                                   .proceed = proceed,
+                                   .n_weights = n_weights,
+                                   .n_sites = sites_wanted(b),
+                                   .weights = weights,
+                                   .sites = b->forward.sites.at,
+                                   .signals = signals};
+    kfac_add_step(g, &b->model->kfac, &step, gradients, b->pool, &b->outputs->kfac);
+}
+
+static void add_training(const struct builder *b) {
+    struct graph *g = b->g;
+    const struct network *network = b->network;
+    const struct loss_scaling *scaling = &b->model->scaling;
+    const struct value *weights = b->forward.weights;
+    struct value *gradients = differentiate(b, loss_scaling_scale(g, scaling, b->forward.loss));
+    if (!gradients)
+        return;
+    for (int i = 0; i < network->n_weights; i++) {
+        graph_set_origin(g, "weights '%s'", network->weights[i].name);
+        if (b->key->part_size && value_exists(gradients[i]))
+            gradients[i] = accumulate(b, i, gradients[i]);
+        gradients[i] = loss_scaling_unscale(g, scaling, gradients[i], weights[i]);
+    }
+    const struct value proceed = b->key->more_parts ? NO_VALUE : may_proceed(b, gradients);
+    if (b->model->kfac.enabled)
+        add_kfac(b, gradients, proceed);
+    for (int i = 0; i < network->n_weights && !b->key->more_parts; i++) {
+        const struct network_weights *w = &network->weights[i];
+        graph_set_origin(g, "weights '%s'", w->name);
+        if (b->model->optimizers[i].def)
+            optimizer_step(g, &b->model->optimizers[i], w->name, weights[i],
+                           optimizer_add_l2(g, gradients[i], weights[i], w->l2_scale), proceed);
+    }
 }
 
 static void output_gradients(const struct builder *b) {
@@ -213,7 +257,7 @@ static void add_after_forward(const struct builder *b) {
 sunder_status model_graph(const struct model *model, const struct arrangement *arrangement, struct program_key key,
                           struct graph *g, struct pool *pool, struct program_outputs *outputs, sunder_error *err) {
     static const struct tensor_type fp64_scalar = {.dtype = DTYPE_F64};
-    struct builder b = {model, model->network, &key, g, pool, outputs};
+    struct builder b = {model, model->network, &key, g, pool, outputs, arrangement->ranks};
     *outputs = (struct program_outputs){.loss = -1, .finite = -1, .loss_scale = -1};
     if (key.taps)
         prepare_taps(&b);

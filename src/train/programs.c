@@ -76,7 +76,8 @@ static sunder_status compile(struct model *model, struct program_key key, const 
 
 static bool keys_equal(const struct program_key *a, const struct program_key *b, int n_layers) {
     return a->kind == b->kind && a->training == b->training && a->mini_batch_size == b->mini_batch_size &&
-           a->part_size == b->part_size && a->more_parts == b->more_parts &&
+           a->part_size == b->part_size && a->more_parts == b->more_parts && a->kfac.refresh == b->kfac.refresh &&
+           a->kfac.precondition == b->kfac.precondition &&
            (a->taps && b->taps ? memcmp(a->taps, b->taps, n_layers * sizeof *a->taps) == 0 : a->taps == b->taps);
 }
 

@@ -59,8 +59,15 @@ static sunder_status read_stopping_rule(const struct experiment *experiment, con
 
 static sunder_status read_algorithm(const struct experiment *experiment, const LbannData__TrainingAlgorithm *algorithm,
                                     struct notices *notices, struct settings *out, sunder_error *err) {
-    const struct choice payload = schema_payload(algorithm->parameters);
-    if (payload.name && (strcmp(payload.name, "KFAC") == 0 || strcmp(payload.name, "LTFB") == 0))
+    struct choice payload = schema_payload(algorithm->parameters);
+    if (payload.name && strcmp(payload.name, "KFAC") == 0) {
+        out->kfac = payload.message;
+        payload = (struct choice){"SGD", out->kfac->sgd};
+        if (!payload.message)
+            return experiment_error(experiment, out->kfac, NULL, err, SUNDER_ERR_INPUT,
+                                    "KFAC needs an sgd block with stopping_criteria");
+    }
+    if (payload.name && strcmp(payload.name, "LTFB") == 0)
         return experiment_error(experiment, algorithm, "parameters", err, SUNDER_ERR_UNSUPPORTED,
                                 "the training algorithm %s is not supported yet", payload.name);
     if (!payload.name || strcmp(payload.name, "SGD") != 0)

@@ -13,6 +13,7 @@ struct settings {
     const char *parallel;                      /* NULL for what the layers and weights name */
     int grid_height;                           /* 0 for near square */
     enum dtype precision;
+    const LbannData__KFAC *kfac; /* NULL if that is not the training algorithm */
 
     /* Training ends at the first of these. One that does not apply is INT64_MAX or infinite. */
     int64_t max_epochs, max_batches;

@@ -18,7 +18,9 @@ struct place_text place_text(struct place place) {
 
 /* The slot that holds the address, or the empty one where it belongs. The capacity is a power of two. */
 static struct place_slot *probe(const struct store *store, const void *address) {
-    size_t i = ((uintptr_t)address * UINT64_C(0x9E3779B97F4A7C15) >> 32) & (store->capacity - 1);
+    /* One multiplication would leave the evenly spaced addresses of a long list in clusters. */
+    const uint64_t golden = UINT64_C(0x9E3779B97F4A7C15), mixed = (uintptr_t)address * golden;
+    size_t i = ((mixed ^ mixed >> 32) * golden >> 32) & (store->capacity - 1);
     while (store->slot[i].address && store->slot[i].address != address)
         i = (i + 1) & (store->capacity - 1);
     return &store->slot[i];

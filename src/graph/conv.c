@@ -89,20 +89,39 @@ const struct op_def op_conv_grad_input = {"conv_grad_input", OP_KERNEL, sizeof(s
 const struct op_def op_conv_grad_weights = {"conv_grad_weights", OP_KERNEL, sizeof(struct conv_params),
                                             describe_grad_weights};
 
+/* A backend prepares for each tap of a kernel, and for each position between two of its strides. */
+static void check_limits(struct graph *g, const struct shape *w, const struct conv *conv) {
+    enum { MAX_TAPS = 1 << 20, MAX_STRIDE_PRODUCT = 1 << 16 };
+    double taps = 1, strides = 1;
+    for (int dim = SPATIAL_FIRST; dim < w->rank; dim++) {
+        taps *= (double)w->dim[dim];
+        strides *= (double)conv->stride[dim - SPATIAL_FIRST];
+    }
+    if (taps > MAX_TAPS)
+        graph_fail(g, SUNDER_ERR_SHAPE, "its kernel has %.0f positions, and the limit is %d", taps, MAX_TAPS);
+    if (strides > MAX_STRIDE_PRODUCT)
+        graph_fail(g, SUNDER_ERR_SHAPE, "its strides multiply to %.0f, and the limit is %d", strides,
+                   MAX_STRIDE_PRODUCT);
+}
+
 /* The input's channels must match dim `dim` of w, whose dim 1 counts the channels of one group. */
-static bool check_kernel(struct graph *g, const struct shape *input, const struct shape *w, int64_t groups, int dim) {
+static bool check_kernel(struct graph *g, const struct shape *input, const struct shape *w, const struct conv *conv,
+                         int dim) {
+    const int64_t groups = conv->groups;
     if (!sliding_check_rank(g, input))
         return false;
     const bool divides = w->rank == input->rank && groups >= 1 && w->dim[0] % groups == 0;
     if (!divides || input->dim[1] != w->dim[dim] * (dim == 1 ? groups : 1))
         graph_fail(g, SUNDER_ERR_SHAPE, "kernel %s in %" PRId64 " group(s) does not fit input %s", shape_text(w).s,
                    groups, shape_text(input).s);
+    else
+        check_limits(g, w, conv);
     return !graph_failed(g);
 }
 
 struct value graph_conv(struct graph *g, struct value x, struct value w, const struct conv *conv) {
     struct conv_params p = {*conv, .x = *graph_shape(g, x), .w = *graph_shape(g, w), .y = *graph_shape(g, x)};
-    if (!check_kernel(g, &p.x, &p.w, conv->groups, 1))
+    if (!check_kernel(g, &p.x, &p.w, conv, 1))
         return NO_VALUE;
     p.y.dim[1] = p.w.dim[0];
     for (int dim = SPATIAL_FIRST; dim < p.x.rank; dim++)
@@ -113,7 +132,7 @@ struct value graph_conv(struct graph *g, struct value x, struct value w, const s
 struct value graph_deconv(struct graph *g, struct value x, struct value w, const struct conv *conv,
                           const int64_t *output_padding) {
     struct conv_params p = {*conv, .x = *graph_shape(g, x), .w = *graph_shape(g, w), .y = *graph_shape(g, x)};
-    if (!check_kernel(g, &p.y, &p.w, conv->groups, 0))
+    if (!check_kernel(g, &p.y, &p.w, conv, 0))
         return NO_VALUE;
     p.x.dim[1] = p.w.dim[1] * conv->groups;
     for (int dim = SPATIAL_FIRST; dim < p.y.rank; dim++) {

@@ -88,7 +88,7 @@ struct value layer_weights(struct layer_call *c, const struct weights_spec *spec
     const index_list *taken = &c->pass->model->layers[c->layer].weights;
     const int place = c->weights_taken++;
     if (!shape_valid(&spec->shape))
-        return layer_misfit(c, "weights of %s are too large", shape_text(&spec->shape).s);
+        return layer_misfit(c, "weights of %s are too large: the limit is 2^48 entries", shape_text(&spec->shape).s);
     if (setup && !graph_failed(c->g) && place == taken->count)
         make_own(c, setup, spec->suffix);
     if (graph_failed(c->g))

@@ -122,22 +122,24 @@ static sunder_status run(const struct kernel *kernel, void *const *data, void *w
 }
 
 /* The entries first, first + stride, ... of dx's piece. Entry x takes dy[(x + pad - k * dilation) / stride] from each
- * tap k for which that divides. Those taps are evenly spaced; they are listed downwards, so that dy is read upwards. */
+ * tap k for which that divides. Those taps are evenly spaced, at most a stride apart; they are listed downwards, so
+ * that dy is read upwards. */
 static struct patch_axis phase_axis(struct sliding s, struct range x, struct range y, int64_t first) {
     struct patch_axis axis = {
         .count = ceil_div(range_length(x) - first, s.stride), .in_step = 1, .out_first = first, .out_step = s.stride};
-    for (int64_t k = s.size - 1; k >= 0; k--) {
+    for (int64_t k = s.size - 1; k >= max64(s.size - 2 * s.stride, 0) && axis.taps < 2; k--) {
         const int64_t reached = x.lo + first + s.pad - k * s.dilation;
         if (reached % s.stride != 0)
             continue;
         if (axis.taps == 0) {
+            axis.taps = 1;
             axis.tap_first = k;
             axis.in_first = reached / s.stride - y.lo;
-        } else if (axis.taps == 1) {
+        } else {
             axis.tap_step = k - axis.tap_first;
+            axis.taps = 1 + axis.tap_first / -axis.tap_step;
             axis.gap = -axis.tap_step * s.dilation / s.stride;
         }
-        axis.taps++;
     }
     return axis;
 }

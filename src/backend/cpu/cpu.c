@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "graph/sliding.h"
 
 enum dtype cpu_call_dtype(const struct call *call) {
     return !call->op ? ((const struct expr *)call->params)->dtype
@@ -22,10 +23,20 @@ void cpu_decline(struct kernel *kernel) {
 }
 
 #if SUNDER_HAVE_DNNL
+/* oneDNN holds the positions along an axis in an int. */
+static bool fits_onednn(const struct conv_params *p) {
+    for (int dim = SPATIAL_FIRST; dim < p->x.rank; dim++)
+        if (p->x.dim[dim] + 2 * conv_sliding(p, dim).pad > INT32_MAX)
+            return false;
+    return true;
+}
+
 /* oneDNN has the only kernels for the processor's bf16 products. Its fp32 convolutions are tuned for AVX-512, and it
  * has ones for groups and for a few channels. Otherwise ours measured faster. */
 static bool suits_onednn(const struct call *call, const struct simd *simd) {
     const bool avx512 = simd->products->lanes == 16;
+    if (call->op != &op_matmul && !fits_onednn(call->params))
+        return false;
     if (cpu_call_dtype(call) == DTYPE_BF16)
         return avx512 && cpu_dnnl_has_bf16();
     if (call->op == &op_matmul)

@@ -10,6 +10,7 @@ option(SUNDER_HDF5 "Read HDF5 files" ON)
 option(SUNDER_TESTS "Build the tests" OFF)
 option(SUNDER_WERROR "Treat warnings as errors" OFF)
 option(SUNDER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SUNDER_FUZZ "Build with libFuzzer's instrumentation; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

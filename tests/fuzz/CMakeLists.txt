@@ -9,11 +9,11 @@ target_compile_definitions(test_corpus PRIVATE CORPUS="${CMAKE_CURRENT_SOURCE_DI
 add_library(fuzz_entry OBJECT change_field.c fuzzer.c)
 target_link_libraries(fuzz_entry PUBLIC fuzz_targets)
 
-if(CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer-no-link")
+if(SUNDER_FUZZ)
     add_executable(fuzzer)
     target_link_libraries(fuzzer PRIVATE fuzz_entry)
     target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-    # No target runs a kernel, and with sanitizers their inner loops would be half of the build.
+    # The kernels' inner loops are not under test here, and instrumenting them would double the build.
     get_directory_property(simd_targets DIRECTORY ${PROJECT_SOURCE_DIR}/src/backend BUILDSYSTEM_TARGETS)
     list(FILTER simd_targets INCLUDE REGEX "^sunder_simd_")
     set_property(TARGET ${simd_targets} APPEND PROPERTY COMPILE_OPTIONS -O0 -g0 -fno-sanitize=all)

@@ -19,4 +19,10 @@ struct graph {
 
 struct value graph_fail_memory(struct graph *g);
 
+/* Whether both are slices of one value, in one layout, and b begins where a ends. */
+bool slice_continues(const struct node *a, const struct node *b);
+
+/* The gradient of the sliced value, from those of slices that continue one another from `first` on. */
+struct value slice_join_gradients(struct graph *g, const struct node *first, int count, const struct value *dy);
+
 #endif

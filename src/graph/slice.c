@@ -1,7 +1,7 @@
 /* Shifts along one axis: slice, and pad and concat, whose gradients are slices. */
 #include <inttypes.h>
 
-#include "graph/op.h"
+#include "graph/builder.h"
 
 /* Along `axis` the result has `length` entries, and its entry i is the operand's entry i + offset. */
 struct shift {
@@ -87,4 +87,18 @@ struct value graph_concat(struct graph *g, int count, const struct value *parts,
     if (!has_axis(g, parts[0], axis))
         return NO_VALUE;
     return count == 1 ? parts[0] : graph_add(g, &op_concat, count, parts, &axis);
+}
+
+bool slice_continues(const struct node *a, const struct node *b) {
+    if (a->op != &op_slice || b->op != &op_slice || a->in[0].id != b->in[0].id || a->layout != b->layout)
+        return false;
+    const struct shift *p = a->params, *q = b->params;
+    return p->axis == q->axis && p->offset + p->length == q->offset;
+}
+
+struct value slice_join_gradients(struct graph *g, const struct node *first, int count, const struct value *dy) {
+    const struct shift *p = first->params;
+    const struct value joined = graph_concat(g, count, dy, p->axis);
+    const int64_t missing = graph_shape(g, first->in[0])->dim[p->axis] - graph_shape(g, joined)->dim[p->axis];
+    return missing ? graph_pad(g, joined, p->axis, p->offset, missing - p->offset) : joined;
 }

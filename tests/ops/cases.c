@@ -57,6 +57,19 @@ BUILDER(transpose) {
                            (int[]){(int)c->number[0], (int)c->number[1], (int)c->number[2], (int)c->number[3]});
 }
 
+/* Adjacent slices of an axis of 7, in another order, less those whose bit is set in number[1]. */
+BUILDER(pieces) {
+    static const int64_t cuts[] = {0, 2, 3, 4, 5, 7};
+    struct value kept[COUNT(cuts)];
+    int first = COUNT(kept);
+    for (int i = 0; i + 1 < COUNT(cuts); i++) {
+        const struct value piece = graph_slice(g, in[0], (int)c->number[0], cuts[i], cuts[i + 1]);
+        if (!(c->number[1] >> i & 1))
+            kept[--first] = piece;
+    }
+    return graph_concat(g, COUNT(kept) - first, kept + first, (int)c->number[0]);
+}
+
 BUILDER(slice) {
     return graph_slice(g, in[0], (int)c->number[0], c->number[1], c->number[2]);
 }
@@ -167,6 +180,9 @@ static const struct op_case cases[] = {
     {"no permutation",       transpose, {"3 4"}, .error = "not a permutation", .number = {1, 1}},
     {"slice",                slice, {"n5 c7 w3"}, "5x4x3", .number = {1, 2, 6}},
     {"slice of samples",     slice, {"n7 c3"}, "2x3", .number = {0, 4, 6}},
+    {"adjacent slices",      pieces, {"n3 c7"}, "3x7", .number = {1}},
+    {"one slice unused",     pieces, {"n3 w7"}, "3x6", .number = {1, 1 << 2}},
+    {"outer slices unused",  pieces, {"n7 c2"}, "3x2", .number = {0, 1 | 1 << 4}},
     {"slice outside",        slice, {"5 7"}, .error = "cannot slice [2, 8)", .number = {1, 2, 8}},
     {"pad",                  pad, {"n3 c4 w5"}, "3x4x12", .number = {2, 6, 1}},
     {"concat",               concat, {"n3 c2 w5", "n3 c1 w5", "n3 c4 w5"}, "3x7x5", .number = {1}},

@@ -9,10 +9,11 @@ typedef enum sunder_status {
     SUNDER_ERR_UNSUPPORTED = 3, /* valid, but this version or build lacks it */
     SUNDER_ERR_IO = 4,          /* reading or writing failed while running */
     SUNDER_ERR_MEMORY = 5,
-    SUNDER_ERR_COMM = 6,      /* MPI failed */
-    SUNDER_ERR_BACKEND = 7,   /* a kernel library or device failed */
-    SUNDER_ERR_CHECK = 8,     /* a check that the experiment asked for failed */
-    SUNDER_ERR_NOT_FINITE = 9 /* training has met an objective or weights that are infinite or NaN */
+    SUNDER_ERR_COMM = 6,       /* MPI failed */
+    SUNDER_ERR_BACKEND = 7,    /* a kernel library or device failed */
+    SUNDER_ERR_CHECK = 8,      /* a check that the experiment asked for failed */
+    SUNDER_ERR_NOT_FINITE = 9, /* training has met an objective or weights that are infinite or NaN */
+    SUNDER_STOPPED = 10        /* no failure: a run has stopped with a checkpoint, and can be resumed */
 } sunder_status;
 
 /* Filled by a call that fails, and left alone by one that succeeds. */

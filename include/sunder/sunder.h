@@ -84,6 +84,11 @@ SUNDER_API void sunder_trainer_free(sunder_trainer *trainer);
 /* Collective, and once for a trainer. Trains, validates and tests, and completes the run folder. */
 SUNDER_API sunder_status sunder_trainer_run(sunder_trainer *trainer, sunder_error *err);
 
+/* Call it on any one rank, from any thread or a signal handler: Sunder itself installs none. The trainer that this
+ * process is running, or else the next, ends its step and saves a checkpoint, and sunder_trainer_run returns
+ * SUNDER_STOPPED on every rank, as it does for the option "time_limit". */
+SUNDER_API void sunder_request_stop(void);
+
 /* The mean of a metric over the last whole pass of `mode`: "training", "validation" or "testing". A NULL `metric`
  * gives the objective. It is the value in the log, so a "%" metric is times 100, and is the same on every rank. */
 SUNDER_API sunder_status sunder_trainer_result(const sunder_trainer *trainer, const char *mode, const char *metric,

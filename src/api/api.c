@@ -202,6 +202,10 @@ sunder_status sunder_trainer_run(sunder_trainer *trainer, sunder_error *err) {
     return leave(host, trainer_run(trainer->trainer, err));
 }
 
+void sunder_request_stop(void) {
+    checkpoints_request_stop();
+}
+
 sunder_status sunder_trainer_result(const sunder_trainer *trainer, const char *mode, const char *metric, double *out,
                                     sunder_error *err) {
     return mode ? trainer_result(trainer->trainer, mode, metric, out, err) : is_null("mode", err);

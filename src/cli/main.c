@@ -1,21 +1,23 @@
 /* The sunder program. It uses only the public interface, and is the one place that prints errors and exits. */
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <sunder/sunder.h>
 
-enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2 };
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_STOPPED = 75 };
 
 static const char usage[] = "Usage: sunder train FILE... [flags]     train, validate and test an experiment\n"
                             "       sunder --prototext=FILE [flags]  the same, in LBANN's form\n"
                             "       sunder plan FILE... --ranks N    show its layout, memory and predicted time\n"
                             "       sunder --help | --version\n";
 
-static const char introduction[] = "\n"
-                                   "An experiment is one or more LBANN prototext files, merged in order.\n"
-                                   "For several ranks, start it with mpiexec or srun.\n"
-                                   "Exit status: 0 done, 1 failed while running, 2 bad input or usage.\n\n";
+static const char introduction[] =
+    "\n"
+    "An experiment is one or more LBANN prototext files, merged in order.\n"
+    "For several ranks, start it with mpiexec or srun.\n"
+    "Exit status: 0 done, 1 failed while running, 2 bad input or usage, 75 stopped with a checkpoint.\n\n";
 
 static const char *const future_commands[] = {"predict", "export", "import", "report", NULL};
 
@@ -46,7 +48,7 @@ static int train_or_plan(sunder_context *context, bool plan, int count, char **w
             SUNDER_OK)
         exit_status = fail_setup(context, &err);
     else if (!plan && sunder_trainer_run(trainer, &err) != SUNDER_OK)
-        exit_status = fail(context, &err, EXIT_FAILED);
+        exit_status = fail(context, &err, err.status == SUNDER_STOPPED ? EXIT_STOPPED : EXIT_FAILED);
     sunder_trainer_free(trainer);
     sunder_experiment_free(experiment);
     return exit_status;
@@ -102,9 +104,23 @@ static int dispatch(sunder_context *context, int count, char **words) {
     return train_or_plan(context, plan, count - has_command, words + has_command);
 }
 
+static void request_stop(int number) {
+    (void)number;
+    sunder_request_stop();
+}
+
+/* These are how schedulers announce the end of a job. */
+static void stop_on_signals(void) {
+    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+}
+
 int main(int argc, char **argv) {
     sunder_context *context = NULL;
     sunder_error err;
+    if (argc > 1 && (argv[1][0] == '-' || strcmp(argv[1], "train") == 0))
+        stop_on_signals();
     if (sunder_context_create(&context, &err) != SUNDER_OK)
         return fail_setup(NULL, &err);
     const int exit_status = dispatch(context, argc - 1, argv + 1);

@@ -73,6 +73,22 @@ static bool apply_to_reader(const struct options *options, struct pool *pool, Lb
             replace_text(pool, &reader->label_filename, own->label_filename));
 }
 
+static bool redirect(const struct options *options, struct pool *pool, LbannData__Callback **callbacks, size_t count) {
+    bool done = true;
+    for (size_t i = 0; i < count && done; i++) {
+        LbannData__Callback *callback = callbacks[i];
+        const char *name = schema_choice(callback).name;
+        if (name && strcmp(name, "checkpoint") == 0)
+            done = replace_text(pool, &callback->checkpoint->checkpoint_dir, options->checkpoint_dir) &&
+                   replace_text(pool, &callback->checkpoint->restart_dir, options->restart_dir);
+        else if (name && strcmp(name, "save_model") == 0)
+            done = replace_text(pool, &callback->save_model->dir, options->checkpoint_dir);
+        else if (name && strcmp(name, "save_topk_models") == 0)
+            done = replace_text(pool, &callback->save_topk_models->dir, options->checkpoint_dir);
+    }
+    return done;
+}
+
 /* What --parallel overrides. */
 static void clear_layout(LbannData__Model *model) {
     const LbannData__Layer plain_layer = LBANN_DATA__LAYER__INIT;
@@ -140,7 +156,9 @@ static sunder_status apply_flags(const struct options *options, struct experimen
     if (options->trainer_grid_height != OPTION_ABSENT)
         root->trainer->trainer_grid_height = (int32_t)options->trainer_grid_height;
     if (!replace_text(pool, &root->trainer->parallel, options->parallel) ||
-        !replace_text(pool, &root->trainer->precision, options->precision))
+        !replace_text(pool, &root->trainer->precision, options->precision) ||
+        !redirect(options, pool, root->model->callback, root->model->n_callback) ||
+        !redirect(options, pool, root->trainer->callback, root->trainer->n_callback))
         return error_memory(err);
     if (options->kfac && switch_to_kfac(experiment, err) != SUNDER_OK)
         return err->status;

@@ -43,6 +43,9 @@ static void record_step(struct trainer *t) {
     const double now = seconds_now();
     t->step = (struct record){phase->mode, t->step.step, t->step.epoch, samples, t->scores, now - t->clock};
     t->clock = now;
+    phase->seconds += t->step.seconds;
+    if (phase->mode != MODE_TESTING)
+        t->training_seconds = now - t->training_began;
     if (phase->mode == MODE_TRAINING) {
         t->step.step = phase->steps;
         t->step.epoch = phase->passes;
@@ -86,17 +89,20 @@ static sunder_status take_step(struct trainer *t, sunder_error *err) {
     return kfac_steps_report(t, err);
 }
 
-/* Yields the time at which the steps begin. */
-static sunder_status begin_pass(struct trainer *t, enum mode mode, double *began, sunder_error *err) {
+/* Or goes on with one that a checkpoint was taken in. */
+static sunder_status begin_pass(struct trainer *t, enum mode mode, sunder_error *err) {
     struct phase *phase = t->phase = &t->phases[mode];
-    phase->position = phase->samples = phase->skipped = 0;
-    memset(phase->sums, 0, score_count(t) * sizeof *phase->sums);
+    if (phase->position == 0) {
+        phase->samples = phase->skipped = 0;
+        phase->seconds = 0;
+        memset(phase->sums, 0, score_count(t) * sizeof *phase->sums);
+    }
     const sunder_status st = callbacks_fire(t, HOOK_PASS_BEGIN, err);
-    *began = t->clock = seconds_now();
+    t->clock = seconds_now();
     return st;
 }
 
-static sunder_status end_pass(struct trainer *t, double began, sunder_error *err) {
+static sunder_status end_pass(struct trainer *t, sunder_error *err) {
     struct phase *phase = t->phase;
     for (int i = 0; i < score_count(t); i++)
         phase->means[i] = phase->sums[i] / (double)phase->samples;
@@ -105,63 +111,101 @@ static sunder_status end_pass(struct trainer *t, double began, sunder_error *err
                                        t->step.epoch,
                                        phase->samples,
                                        phase->means,
-                                       t->clock - began,
+                                       phase->seconds,
                                        .skipped = phase->skipped};
     phase->passes++;
+    phase->position = 0;
+    t->validation_due = phase->mode == MODE_TRAINING && t->phases[MODE_VALIDATION].loader;
     const sunder_status st =
         trainer_settle(t, t->folder ? run_folder_add_pass(t->folder, &phase->last_pass, err) : SUNDER_OK, err);
     return st == SUNDER_OK ? callbacks_fire(t, HOOK_PASS_END, err) : st;
 }
 
+static bool has_steps_left(const struct phase *phase) {
+    return phase->position < phase->steps_per_pass;
+}
+
+/* A pass that is stopped does not end. After the last step of the test there is nothing left to stop. */
 static sunder_status evaluate(struct trainer *t, enum mode mode, sunder_error *err) {
-    double began;
-    sunder_status st = begin_pass(t, mode, &began, err);
-    while (st == SUNDER_OK && t->phase->position < t->phase->steps_per_pass)
+    sunder_status st = begin_pass(t, mode, err);
+    while (st == SUNDER_OK && has_steps_left(t->phase) && !t->stopped) {
         st = take_step(t, err);
-    return st == SUNDER_OK ? end_pass(t, began, err) : st;
+        if (st == SUNDER_OK && (mode != MODE_TESTING || has_steps_left(t->phase)))
+            st = checkpoints_after_step(t, err);
+    }
+    return st == SUNDER_OK && !t->stopped ? end_pass(t, err) : st;
 }
 
 static bool paused(const struct trainer *t) {
     return t->phases[MODE_TRAINING].steps >= t->pause_at;
 }
 
+static bool halted(const struct trainer *t) {
+    return t->stopped || paused(t);
+}
+
+/* How training stands against max_batches and max_seconds. */
+struct limit {
+    bool reached;
+    bool cut_epoch; /* within an epoch, and then the last checkpoint is from before that was ended */
+};
+
 /* Whether the steps or the seconds are used up. Clocks differ, so rank 0's decides. */
 static sunder_status check_limits(struct trainer *t, bool *reached, sunder_error *err) {
     *reached = t->phases[MODE_TRAINING].steps >= t->settings.max_batches;
     if (*reached || isinf(t->settings.max_seconds))
         return SUNDER_OK;
-    *reached = t->clock - t->training_began >= t->settings.max_seconds;
+    *reached = t->training_seconds >= t->settings.max_seconds;
     return comm_broadcast(t->comm, reached, sizeof *reached, 0, err);
 }
 
-/* An epoch that a limit cuts short still ends, and is validated. One that is paused does not. */
-static sunder_status train_epoch(struct trainer *t, bool *limit_reached, sunder_error *err) {
-    double began;
-    sunder_status st = begin_pass(t, MODE_TRAINING, &began, err);
-    while (st == SUNDER_OK && t->phase->position < t->phase->steps_per_pass && !*limit_reached) {
+/* An epoch that a limit cuts short still ends, though a longer run goes on within it. One that is halted does not. */
+static sunder_status train_epoch(struct trainer *t, struct limit *limit, sunder_error *err) {
+    t->phases[MODE_TESTING].position = t->phases[MODE_TESTING].steps = 0; /* a test that was stopped is out of date */
+    sunder_status st = begin_pass(t, MODE_TRAINING, err);
+    while (st == SUNDER_OK && has_steps_left(t->phase) && !limit->reached) {
         st = take_step(t, err);
-        if (st != SUNDER_OK || paused(t))
+        if (st == SUNDER_OK)
+            st = checkpoints_after_step(t, err);
+        if (st != SUNDER_OK || halted(t))
             return st;
-        st = check_limits(t, limit_reached, err);
+        st = check_limits(t, &limit->reached, err);
     }
-    if (st == SUNDER_OK)
-        st = end_pass(t, began, err);
-    if (st == SUNDER_OK && t->phases[MODE_VALIDATION].loader)
+    limit->cut_epoch = has_steps_left(t->phase);
+    if (st == SUNDER_OK && limit->cut_epoch)
+        st = checkpoints_at_end(t, err);
+    return st == SUNDER_OK ? end_pass(t, err) : st;
+}
+
+/* Whatever is left of an epoch and its validation. */
+static sunder_status run_epoch(struct trainer *t, struct limit *limit, sunder_error *err) {
+    sunder_status st = t->validation_due ? SUNDER_OK : train_epoch(t, limit, err);
+    if (st == SUNDER_OK && t->validation_due)
         st = evaluate(t, MODE_VALIDATION, err);
-    if (st == SUNDER_OK)
-        progress_epoch(t);
-    return st;
+    if (st != SUNDER_OK || halted(t))
+        return st;
+    progress_epoch(t);
+    return limit->cut_epoch ? st : checkpoints_after_epoch(t, err);
+}
+
+static bool has_training_left(const struct trainer *t, const struct limit *limit) {
+    const struct phase *training = &t->phases[MODE_TRAINING];
+    if (t->validation_due)
+        return true;
+    return settings_ask_for_training(&t->settings) && training->passes < t->settings.max_epochs &&
+           (training->position > 0 || (!limit->reached && !t->stopped_early));
 }
 
 static sunder_status train(struct trainer *t, sunder_error *err) {
-    bool limit_reached = !settings_ask_for_training(&t->settings);
+    struct limit limit = {0};
     t->phase = &t->phases[MODE_TRAINING];
     sunder_status st = callbacks_fire(t, HOOK_TRAIN_BEGIN, err);
-    t->training_began = seconds_now();
-    while (st == SUNDER_OK && !limit_reached && !t->stopped_early && !paused(t) &&
-           t->phases[MODE_TRAINING].passes < t->settings.max_epochs)
-        st = train_epoch(t, &limit_reached, err);
-    return st;
+    t->training_began = seconds_now() - t->training_seconds;
+    if (st == SUNDER_OK)
+        st = check_limits(t, &limit.reached, err);
+    while (st == SUNDER_OK && !halted(t) && has_training_left(t, &limit))
+        st = run_epoch(t, &limit, err);
+    return st == SUNDER_OK && !limit.cut_epoch ? checkpoints_at_end(t, err) : st;
 }
 
 static sunder_status save(struct trainer *t, sunder_error *err) {
@@ -177,7 +221,7 @@ static sunder_status finish(struct trainer *t, sunder_error *err) {
     if (st != SUNDER_OK || !t->phases[MODE_TESTING].loader)
         return st;
     st = evaluate(t, MODE_TESTING, err);
-    if (st == SUNDER_OK)
+    if (st == SUNDER_OK && !t->stopped)
         progress_test(t);
     return st;
 }
@@ -191,14 +235,19 @@ static sunder_status run(struct trainer *t, sunder_error *err) {
     if (st == SUNDER_OK)
         st = save(t, err);
     if (st == SUNDER_OK && paused(t))
-        console_tell(&t->console, "paused after step %" PRId64 "\n", t->pause_at);
-    else if (st == SUNDER_OK)
+        console_tell(&t->console, "paused after step %" PRId64 "\n", t->step.step);
+    else if (st == SUNDER_OK && !t->stopped)
         st = finish(t, err);
     if (st == SUNDER_OK)
         st = callbacks_fire(t, HOOK_RUN_END, err);
     if (st == SUNDER_OK && t->folder)
         console_tell(&t->console, "the run is in %s\n", run_folder_path(t->folder));
-    return st == SUNDER_OK ? trainer_settle(t, st, err) : st;
+    if (st == SUNDER_OK)
+        st = trainer_settle(t, st, err);
+    if (st == SUNDER_OK && t->stopped && !paused(t))
+        return error_set(err, SUNDER_STOPPED, "stopped after step %" PRId64 " with a checkpoint; --resume goes on",
+                         t->step.step);
+    return st;
 }
 
 sunder_status trainer_run(struct trainer *t, sunder_error *err) {

@@ -22,6 +22,17 @@ const struct option_def option_table[] = {
     {"random_seed",      "N",   OPTION_INTEGER, AT(random_seed),      "replaces trainer.random_seed, unless it is 0",
      .alias = "rand_seed", .environment = "LBANN_RANDOM_SEED"},
 
+    {"checkpoint_every", "N",       OPTION_INTEGER, AT(checkpoint_every), "a checkpoint every N steps, and at a pause or the end",
+     .least = 1},
+    {"checkpoint_form",  "F",       OPTION_CHOICE,  AT(checkpoint_form),  "shared (one file) or distributed (a file a rank)",
+     .choices = "shared distributed"},
+    {"checkpoint_keep",  "N",       OPTION_INTEGER, AT(checkpoint_keep),  "keep the newest N, not two; 0 keeps all"},
+    {"resume",           NULL,      OPTION_SWITCH,  AT(resume),           "go on from the newest checkpoint in --out, if any"},
+    {"time_limit",       "SECONDS", OPTION_SECONDS, AT(time_limit),       "stop with a checkpoint before this time is up"},
+    {"checkpoint_dir",   "DIR",     OPTION_TEXT,    AT(checkpoint_dir),   "replaces the folder of the callbacks that save",
+     .alias = "ckpt_dir"},
+    {"restart_dir",      "DIR",     OPTION_TEXT,    AT(restart_dir),      "replaces that field of the checkpoint callback"},
+
     {"data_filedir",            "DIR",  OPTION_TEXT, AT(data_filedir), "replaces that field of the readers"},
     {"data_filedir_train",      "DIR",  OPTION_TEXT, AT(train.data_filedir), "these replace a field of one role's reader"},
     {"data_filedir_validate",   "DIR",  OPTION_TEXT, AT(validate.data_filedir)},
@@ -57,8 +68,6 @@ const struct option_def option_table[] = {
 
     {"num_io_threads",                     "N",   OPTION_HARMLESS, .environment = "LBANN_NUM_IO_THREADS"},
     {"hydrogen_block_size",                "N",   OPTION_HARMLESS},
-    {"checkpoint_dir",                     "DIR", OPTION_HARMLESS, .alias = "ckpt_dir"},
-    {"restart_dir",                        "DIR", OPTION_HARMLESS},
     {"load_model_weights_dir_is_complete", NULL,  OPTION_HARMLESS},
     {"disable_cuda",                       NULL,  OPTION_HARMLESS},
     {"disable_distconv",                   NULL,  OPTION_HARMLESS},
@@ -75,10 +84,6 @@ const struct option_def option_table[] = {
     {"stack_trace_to_file",                NULL,  OPTION_HARMLESS},
     {"verbose",                            NULL,  OPTION_HARMLESS},
 
-    {"resume",                            NULL,      OPTION_REFUSED},
-    {"checkpoint_every",                  "N",       OPTION_REFUSED},
-    {"checkpoint_form",                   "F",       OPTION_REFUSED},
-    {"time_limit",                        "SECONDS", OPTION_REFUSED},
     {"load_model_weights_dir",            "DIR",     OPTION_REFUSED},
     {"sample_list_train",                 "FILE",    OPTION_REFUSED},
     {"sample_list_validate",              "FILE",    OPTION_REFUSED},

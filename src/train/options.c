@@ -84,6 +84,15 @@ static sunder_status parse_fraction(const char *value, double *out, sunder_error
     return SUNDER_OK;
 }
 
+static sunder_status parse_seconds(const char *value, double *out, sunder_error *err) {
+    char *end;
+    const double number = strtod(value, &end);
+    if (*end || !(number >= 0))
+        return error_set(err, SUNDER_ERR_INPUT, "'%s' is not a number of seconds", value);
+    *out = number;
+    return SUNDER_OK;
+}
+
 static sunder_status store_text(struct options *options, const char *value, const char **out, sunder_error *err) {
     const char *copy = pool_copy(&options->pool, value, strlen(value) + 1);
     if (!copy)
@@ -109,6 +118,8 @@ static sunder_status store(struct options *options, const struct option_def *def
         return parse_integer(value, def->least, def->most, field, err);
     case OPTION_FRACTION:
         return parse_fraction(value, field, err);
+    case OPTION_SECONDS:
+        return parse_seconds(value, field, err);
     case OPTION_REFUSED_ABOVE_ZERO:
         if (parse_integer(value, INT64_MIN, 0, &number, err) != SUNDER_OK)
             return err->status;
@@ -191,7 +202,7 @@ sunder_status options_init(struct options *options, struct comm *comm, sunder_er
     for (const struct option_def *def = option_table; def < option_table + option_count && st == SUNDER_OK; def++) {
         if (def->kind == OPTION_INTEGER)
             *(int64_t *)field_of(options, def) = OPTION_ABSENT;
-        if (def->kind == OPTION_FRACTION)
+        if (def->kind == OPTION_FRACTION || def->kind == OPTION_SECONDS)
             *(double *)field_of(options, def) = OPTION_ABSENT;
         if (def->environment)
             st = read_environment(options, def, comm, err);

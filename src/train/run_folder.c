@@ -1,10 +1,13 @@
 #include "train/run_folder.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +23,8 @@
 #define FLUSH_SECONDS 1.0
 
 enum {
+    LOCK_TRIES = 20,
+    LOCK_PAUSE_MICROSECONDS = 50000,
     BUFFER_BYTES = 64 << 10,
     STEP_LINE_BYTES = 256 /* at most */
 };
@@ -33,6 +38,8 @@ struct run_folder {
     const struct network *network;
     const char *path, *file[FILE_COUNT];
     const char **metric_keys; /* as JSON strings; NULL for a metric whose name a later one takes */
+    size_t existing;          /* the length of the part of the path that was there before */
+    bool provisional;         /* metrics.jsonl is new, and the run has not begun */
 
     FILE *metrics;
     int steps_buffered;
@@ -41,13 +48,15 @@ struct run_folder {
 };
 
 static sunder_status holds_a_run(const char *path, const char *file, sunder_error *err) {
-    return error_set(err, SUNDER_ERR_INPUT, "'%s' already holds a run (it has %s); give --out another folder", path,
-                     file);
+    return error_set(err, SUNDER_ERR_INPUT,
+                     "'%s' already holds a run (it has %s); add --resume, or give --out another folder", path, file);
 }
 
-sunder_status run_folder_check(const char *path, sunder_error *err) {
+sunder_status run_folder_check(const char *path, bool resume, sunder_error *err) {
+    if (resume && !path)
+        return error_set(err, SUNDER_ERR_INPUT, "--resume needs --out, the folder of the run");
     sunder_status st = folder_check(path ? path : DEFAULT_PARENT, err);
-    for (int i = 0; i < FILE_COUNT && path && st == SUNDER_OK; i++) {
+    for (int i = 0; i < FILE_COUNT && path && !resume && st == SUNDER_OK; i++) {
         char *file = mem_format("%s/%s", path, file_names[i]);
         struct stat info;
         if (!file)
@@ -121,19 +130,42 @@ static sunder_status make_directory(struct run_folder *folder, const char *path,
     return folder->path ? folder_make(path, existing, err) : error_memory(err);
 }
 
-/* Creating metrics.jsonl is what claims the folder: of two jobs that race for it, one is refused. */
-static sunder_status claim(struct run_folder *folder, sunder_error *err) {
+/* The ranks of a job that has been killed may take a moment to go. */
+sunder_status run_folder_lock(int file, const char *folder, struct console *console, sunder_error *err) {
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (flock(file, LOCK_EX | LOCK_NB) == 0)
+            return SUNDER_OK;
+        if (errno != EWOULDBLOCK) {
+            console_tell(console, "warning: cannot lock '%s' (%s), so a second job there would go unnoticed\n", folder,
+                         strerror(errno));
+            return SUNDER_OK;
+        }
+        usleep(LOCK_PAUSE_MICROSECONDS);
+    }
+    return error_set(err, SUNDER_ERR_INPUT, "'%s' is in use by a job that is still running", folder);
+}
+
+/* Creating and locking metrics.jsonl is what claims the folder: of two jobs that race for it, one is refused. */
+static sunder_status claim(struct run_folder *folder, bool resume, struct console *console, sunder_error *err) {
     for (int i = 0; i < FILE_COUNT; i++) {
         folder->file[i] = pool_format(&folder->pool, "%s/%s", folder->path, file_names[i]);
         if (!folder->file[i])
             return error_memory(err);
     }
-    folder->metrics = fopen(folder->file[FILE_METRICS], "wxe");
-    if (!folder->metrics && errno == EEXIST)
+    const char *path = folder->file[FILE_METRICS];
+    folder->metrics = fopen(path, "axe");
+    const bool created = folder->metrics != NULL;
+    if (!created && errno == EEXIST && !resume)
         return holds_a_run(folder->path, file_names[FILE_METRICS], err);
-    if (!folder->metrics || setvbuf(folder->metrics, folder->buffer, _IOFBF, sizeof folder->buffer))
-        return write_failed(folder->file[FILE_METRICS], err);
-    return SUNDER_OK;
+    if (!created && errno == EEXIST)
+        folder->metrics = fopen(path, "ae");
+    if (!folder->metrics)
+        return write_failed(path, err);
+    const sunder_status st = run_folder_lock(fileno(folder->metrics), folder->path, console, err);
+    folder->provisional = created && st == SUNDER_OK;
+    if (st == SUNDER_OK && setvbuf(folder->metrics, folder->buffer, _IOFBF, sizeof folder->buffer))
+        return write_failed(path, err);
+    return st;
 }
 
 static sunder_status write_experiment(const char *path, const struct experiment *experiment, sunder_error *err) {
@@ -146,39 +178,65 @@ static sunder_status write_experiment(const char *path, const struct experiment 
     return draft_finish(&draft, st, err);
 }
 
-sunder_status run_folder_create(const char *path, const struct experiment *experiment, const struct network *network,
-                                struct run_folder **out, sunder_error *err) {
+sunder_status run_folder_open(const char *path, bool resume, const struct network *network, struct console *console,
+                              struct run_folder **out, sunder_error *err) {
     struct run_folder *folder = NEW(struct run_folder, 1);
     if (!folder)
         return error_memory(err);
     folder->network = network;
-    size_t existing = 0;
     sunder_status st = make_metric_keys(folder, err);
     if (st == SUNDER_OK)
-        st = run_folder_check(path, err);
+        st = run_folder_check(path, resume, err);
     if (st == SUNDER_OK)
-        st = make_directory(folder, path, &existing, err);
+        st = make_directory(folder, path, &folder->existing, err);
     if (st == SUNDER_OK)
-        st = claim(folder, err);
+        st = claim(folder, resume, console, err);
+    if (st == SUNDER_OK)
+        *out = folder;
+    else
+        run_folder_free(folder);
+    return st;
+}
+
+/* Those of a job that was killed. They only take up room, so a failure here is none of the run's. */
+static void remove_drafts(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch("weights.safetensors*.partial", entry->d_name, 0) == 0 ||
+            fnmatch("experiment.prototext*.partial", entry->d_name, 0) == 0)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
+sunder_status run_folder_begin(struct run_folder *folder, const struct experiment *experiment,
+                               const struct run_place *place, sunder_error *err) {
+    int64_t kept = 0;
+    remove_drafts(folder->path);
+    sunder_status st = place ? metrics_rewind(folder->file[FILE_METRICS], place, &kept, err) : SUNDER_OK;
+    if (st == SUNDER_OK && !folder->provisional && ftruncate(fileno(folder->metrics), kept))
+        st = write_failed(folder->file[FILE_METRICS], err);
+    if (st == SUNDER_OK && !place && unlink(folder->file[FILE_WEIGHTS]) && errno != ENOENT)
+        st = write_failed(folder->file[FILE_WEIGHTS], err);
     if (st == SUNDER_OK)
         st = write_experiment(folder->file[FILE_EXPERIMENT], experiment, err);
     if (st == SUNDER_OK) {
-        *out = folder;
-        return st;
+        folder->provisional = false;
+        folder->existing = SIZE_MAX;
     }
-    if (folder->metrics)
-        unlink(folder->file[FILE_METRICS]);
-    if (folder->path)
-        folder_unmake(folder->path, existing);
-    run_folder_free(folder);
     return st;
 }
 
 void run_folder_free(struct run_folder *folder) {
     if (!folder)
         return;
+    if (folder->provisional)
+        unlink(folder->file[FILE_METRICS]);
     if (folder->metrics)
         fclose(folder->metrics); /* a run that succeeded has flushed; one that failed has its error already */
+    if (folder->path)
+        folder_unmake(folder->path, folder->existing);
     pool_free(&folder->pool);
     mem_free(folder);
 }
@@ -198,6 +256,11 @@ sunder_status run_folder_flush(struct run_folder *folder, sunder_error *err) {
     if (fflush(folder->metrics) || ferror(folder->metrics))
         return write_failed(folder->file[FILE_METRICS], err);
     return SUNDER_OK;
+}
+
+sunder_status run_folder_sync(struct run_folder *folder, sunder_error *err) {
+    const sunder_status st = run_folder_flush(folder, err);
+    return st == SUNDER_OK && fsync(fileno(folder->metrics)) ? write_failed(folder->file[FILE_METRICS], err) : st;
 }
 
 sunder_status run_folder_add_step(struct run_folder *folder, const struct record *step, sunder_error *err) {
@@ -233,4 +296,8 @@ sunder_status run_folder_add_pass(struct run_folder *folder, const struct record
 
 const char *run_folder_weights_path(const struct run_folder *folder) {
     return folder->file[FILE_WEIGHTS];
+}
+
+const char *run_folder_checkpoints_path(const struct run_folder *folder) {
+    return folder->file[FILE_CHECKPOINTS];
 }

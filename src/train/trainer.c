@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "train/assemble.h"
 #include "train/share.h"
 
@@ -71,7 +72,9 @@ static sunder_status assemble(struct trainer *t, const struct options *options, 
 /* The run folder is made last, but is looked at before any data is read: a refusal should come at once. */
 static sunder_status check_early(struct trainer *t, const struct options *options, sunder_error *err) {
     const sunder_status st = settings_read(t->experiment, &t->notices, &t->settings, err);
-    return st == SUNDER_OK && comm_rank(t->comm) == 0 && !t->setup_only ? run_folder_check(options->out, err) : st;
+    return st == SUNDER_OK && comm_rank(t->comm) == 0 && !t->setup_only
+               ? run_folder_check(options->out, options->resume, err)
+               : st;
 }
 
 static sunder_status open_phase(struct trainer *t, enum mode mode, sunder_error *err) {
@@ -126,12 +129,25 @@ static sunder_status prepare_first_step(struct trainer *t, const struct options 
 static sunder_status make_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
     if (comm_rank(t->comm) != 0 || t->setup_only)
         return SUNDER_OK;
-    return run_folder_create(options->out, t->experiment, t->model.network, &t->folder, err);
+    return run_folder_open(options->out, options->resume, t->model.network, &t->console, &t->folder, err);
+}
+
+static sunder_status resume(struct trainer *t, const struct options *options, sunder_error *err) {
+    return t->setup_only ? SUNDER_OK : checkpoints_open(t, options, err);
+}
+
+/* Only now, when nothing can be refused any more, does a folder that holds a run change. */
+static sunder_status begin_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
+    (void)options;
+    const bool epoch_ended = t->phases[MODE_TRAINING].position == 0;
+    const struct run_place place = {
+        t->step.step, {[MODE_TRAINING] = epoch_ended, [MODE_VALIDATION] = epoch_ended && !t->validation_due}};
+    return t->folder ? run_folder_begin(t->folder, t->experiment, t->resumed ? &place : NULL, err) : SUNDER_OK;
 }
 
 static sunder_status (*const stages[])(struct trainer *, const struct options *, sunder_error *) = {
-    choose_threads,      take_options,      assemble,           check_early,
-    open_data_and_model, trainer_plan_step, prepare_first_step, make_run_folder,
+    choose_threads,    take_options,       assemble,        check_early, open_data_and_model,
+    trainer_plan_step, prepare_first_step, make_run_folder, resume,      begin_run_folder,
 };
 
 static sunder_status set_up(struct comm *comm, const struct options *options, const struct console *console,
@@ -141,6 +157,7 @@ static sunder_status set_up(struct comm *comm, const struct options *options, co
     if (st == SUNDER_OK) {
         t->comm = t->model.comm = comm;
         t->console = *console;
+        t->created_at = seconds_now();
         t->plans_only = plans_only;
     }
     for (int i = 0; i < COUNT(stages) && st == SUNDER_OK; i++)
@@ -168,6 +185,7 @@ sunder_status trainer_plan(struct comm *comm, const struct options *options, con
 void trainer_free(struct trainer *t) {
     if (!t)
         return;
+    checkpoints_free(&t->checkpoints);
     run_folder_free(t->folder);
     mem_free(t->callbacks.at);
     for (int mode = 0; mode < MODE_COUNT; mode++)

@@ -6,6 +6,7 @@
 #define SUNDER_TRAIN_TRAINER_H
 
 #include "train/callback.h"
+#include "train/checkpoint/checkpoints.h"
 #include "train/model.h"
 #include "train/options.h"
 #include "train/progress.h"
@@ -19,8 +20,9 @@ struct phase {
     int64_t size, batch_size, steps_per_pass; /* batch_size is at most size */
     int64_t steps, passes;                    /* completed in the whole run */
 
-    int64_t position, samples; /* steps and samples so far in this pass */
-    int64_t skipped;           /* of those steps */
+    int64_t position, samples; /* steps and samples so far in this pass; the position is 0 between passes */
+    double seconds;            /* of those steps */
+    int64_t skipped;           /* how many of them made no update */
     double *sums;              /* of its scores, weighted by samples */
     double *means;             /* the scores of last_pass */
     struct record last_pass;
@@ -39,12 +41,15 @@ struct trainer {
     struct settings settings;
     int64_t pause_at; /* a step, or INT64_MAX */
     bool setup_only, has_run;
-    bool resumed;       /* from a checkpoint */
-    bool stopped_early; /* a callback sets it on every rank: no epoch follows this one, in a resumed run either */
+    bool resumed;        /* from a checkpoint */
+    bool stopped_early;  /* a callback sets it on every rank: no epoch follows this one, in a resumed run either */
+    bool stopped;        /* by a signal or the time limit, with a checkpoint */
+    bool validation_due; /* an epoch has ended, and its validation has not */
     struct data *data;
     struct model model;
     LIST(struct callback) callbacks;
     struct run_folder *folder; /* on rank 0 only */
+    struct checkpoints checkpoints;
 
     struct phase phases[MODE_COUNT];
     struct phase *phase;                 /* the one under way */
@@ -55,6 +60,8 @@ struct trainer {
     double *scores;                      /* of the last step */
     struct record step;                  /* the last one */
     double clock, training_began;        /* when the last step ended, and when the first began */
+    double training_seconds;             /* between the two, with those of earlier jobs */
+    double created_at;
     struct progress progress;
     sunder_error fault;
 };

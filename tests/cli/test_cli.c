@@ -51,7 +51,7 @@ TEST(bad_input_and_usage_exit_with_2) {
         {"train absent", "absent"},
         {"train .", "directory"},
         {"train line.npy", "line.npy: "},
-        {"train line.prototext --resume", "--resume: not supported yet"},
+        {"train line.prototext --resume", "--resume needs --out"},
         {"train line.prototext --out line.npy", "Not a directory"},
     };
     for (int i = 0; i < COUNT(cases); i++) {

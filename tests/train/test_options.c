@@ -109,8 +109,8 @@ TEST(bad_flags_are_refused) {
 
 TEST(what_is_not_built_yet_is_refused_by_name) {
     static const char *const cases[][2] = {
-        {"--resume", "--resume: not supported yet"},
-        {"--time_limit=60", "--time_limit: not supported yet"},
+        {"--generate_multi_proto", "--generate_multi_proto: not supported yet"},
+        {"--sample_list_test=list", "--sample_list_test: not supported yet"},
         {"--num-subgrids=2", "--num_subgrids: not supported yet"},
         {"--device=cuda", "--device: 'cuda' is not supported yet"},
     };

@@ -1,0 +1,16 @@
+/* Taking metrics.jsonl back to where a run resumes. */
+#ifndef SUNDER_TRAIN_METRICS_REWIND_H
+#define SUNDER_TRAIN_METRICS_REWIND_H
+
+#include "base/error.h"
+#include "train/record.h"
+
+struct run_place {
+    int64_t step;           /* the last training step so far */
+    bool ended[MODE_COUNT]; /* the pass that follows that step, if there is one, will not run again */
+};
+
+/* How many bytes of the file are whole lines from before that place. */
+sunder_status metrics_rewind(const char *path, const struct run_place *place, int64_t *kept, sunder_error *err);
+
+#endif

@@ -89,6 +89,22 @@ static bool redirect(const struct options *options, struct pool *pool, LbannData
     return done;
 }
 
+static bool add_load_model(struct pool *pool, LbannData__Model *model, const char *path) {
+    LbannData__Callback **callbacks = POOL_NEW(pool, LbannData__Callback *, model->n_callback + 1);
+    LbannData__Callback *added = schema_new(pool, &lbann_data__callback__descriptor);
+    LbannData__Callback__CallbackLoadModel *load =
+        schema_new(pool, &lbann_data__callback__callback_load_model__descriptor);
+    if (!callbacks || !added || !load)
+        return false;
+    added->callback_type_case = LBANN_DATA__CALLBACK__CALLBACK_TYPE_LOAD_MODEL;
+    added->load_model = load;
+    for (size_t i = 0; i < model->n_callback; i++)
+        callbacks[i] = model->callback[i];
+    callbacks[model->n_callback++] = added;
+    model->callback = callbacks;
+    return replace_text(pool, &load->path, path);
+}
+
 /* What --parallel overrides. */
 static void clear_layout(LbannData__Model *model) {
     const LbannData__Layer plain_layer = LBANN_DATA__LAYER__INIT;
@@ -162,6 +178,9 @@ static sunder_status apply_flags(const struct options *options, struct experimen
         return error_memory(err);
     if (options->kfac && switch_to_kfac(experiment, err) != SUNDER_OK)
         return err->status;
+    const char *weights = options->load_model_weights_dir;
+    if (weights && *weights && !add_load_model(pool, root->model, weights))
+        return error_memory(err);
     if (*root->trainer->parallel)
         clear_layout(root->model);
     for (size_t i = 0; i < root->data_reader->n_reader; i++)

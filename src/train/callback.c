@@ -18,6 +18,7 @@ static const struct callback_def *const registry[] = {
     &callback_memory_profiler,
     &callback_gpu_memory_usage,
     &callback_checkpoint,
+    &callback_load_model,
     &callback_save_model,
     &callback_save_topk_models,
     &callback_early_stopping,

@@ -9,6 +9,7 @@ struct trainer;
 /* Every rank runs a hook, and t->phase gives its mode. */
 enum hook {
     /* These may communicate. */
+    HOOK_FRESH_STATE, /* while setting up a run that does not resume, before its folder is written to */
     HOOK_SETUP_END,
     HOOK_TRAIN_BEGIN, /* also with no epochs to train. If t->resumed, the state is a checkpoint's */
     HOOK_PASS_BEGIN,  /* and again, if the run resumes within the pass */
@@ -44,7 +45,8 @@ struct callback_def {
 extern const struct callback_def callback_print, callback_timer, callback_print_model_description,
     callback_progress_bar, callback_dump_outputs, callback_dump_error_signals, callback_check_metric,
     callback_check_gradients, callback_memory_profiler, callback_gpu_memory_usage, callback_checkpoint,
-    callback_save_model, callback_save_topk_models, callback_early_stopping, callback_drop_fixed_learning_rate;
+    callback_load_model, callback_save_model, callback_save_topk_models, callback_early_stopping,
+    callback_drop_fixed_learning_rate;
 
 /* The model's callbacks and then the trainer's, in the files' order. */
 sunder_status callbacks_create(struct trainer *t, sunder_error *err);

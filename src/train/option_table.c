@@ -32,6 +32,8 @@ const struct option_def option_table[] = {
     {"checkpoint_dir",   "DIR",     OPTION_TEXT,    AT(checkpoint_dir),   "replaces the folder of the callbacks that save",
      .alias = "ckpt_dir"},
     {"restart_dir",      "DIR",     OPTION_TEXT,    AT(restart_dir),      "replaces that field of the checkpoint callback"},
+    {"load_model_weights_dir", "PATH", OPTION_TEXT, AT(load_model_weights_dir),
+     "start from the weights in a run folder, a checkpoint or a safetensors file"},
 
     {"data_filedir",            "DIR",  OPTION_TEXT, AT(data_filedir), "replaces that field of the readers"},
     {"data_filedir_train",      "DIR",  OPTION_TEXT, AT(train.data_filedir), "these replace a field of one role's reader"},
@@ -84,7 +86,6 @@ const struct option_def option_table[] = {
     {"stack_trace_to_file",                NULL,  OPTION_HARMLESS},
     {"verbose",                            NULL,  OPTION_HARMLESS},
 
-    {"load_model_weights_dir",            "DIR",     OPTION_REFUSED},
     {"sample_list_train",                 "FILE",    OPTION_REFUSED},
     {"sample_list_validate",              "FILE",    OPTION_REFUSED},
     {"sample_list_test",                  "FILE",    OPTION_REFUSED},

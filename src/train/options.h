@@ -27,7 +27,7 @@ struct options {
     int64_t micro_batch_size, trainer_grid_height;
     bool exit_after_setup, print_program, kfac;
 
-    const char *checkpoint_form, *checkpoint_dir, *restart_dir;
+    const char *checkpoint_form, *load_model_weights_dir, *checkpoint_dir, *restart_dir;
     int64_t checkpoint_every, checkpoint_keep;
     double time_limit;
     bool resume;

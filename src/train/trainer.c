@@ -136,6 +136,11 @@ static sunder_status resume(struct trainer *t, const struct options *options, su
     return t->setup_only ? SUNDER_OK : checkpoints_open(t, options, err);
 }
 
+static sunder_status load_weights(struct trainer *t, const struct options *options, sunder_error *err) {
+    (void)options;
+    return t->resumed || t->plans_only ? SUNDER_OK : callbacks_fire(t, HOOK_FRESH_STATE, err);
+}
+
 /* Only now, when nothing can be refused any more, does a folder that holds a run change. */
 static sunder_status begin_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
     (void)options;
@@ -146,8 +151,8 @@ static sunder_status begin_run_folder(struct trainer *t, const struct options *o
 }
 
 static sunder_status (*const stages[])(struct trainer *, const struct options *, sunder_error *) = {
-    choose_threads,    take_options,       assemble,        check_early, open_data_and_model,
-    trainer_plan_step, prepare_first_step, make_run_folder, resume,      begin_run_folder,
+    choose_threads,     take_options,    assemble, check_early,  open_data_and_model, trainer_plan_step,
+    prepare_first_step, make_run_folder, resume,   load_weights, begin_run_folder,
 };
 
 static sunder_status set_up(struct comm *comm, const struct options *options, const struct console *console,

@@ -10,3 +10,6 @@ if(SUNDER_MPI)
     add_dependencies(test_cli failing_mpi)
     set_property(TEST cli APPEND PROPERTY ENVIRONMENT FAILING_MPI=$<TARGET_FILE:failing_mpi>)
 endif()
+
+add_test(NAME slurm COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/test_slurm.sh ${PROJECT_SOURCE_DIR}/examples/train.sbatch)
+set_tests_properties(slurm PROPERTIES TIMEOUT 600 ENVIRONMENT SUNDER=$<TARGET_FILE:sunder>)

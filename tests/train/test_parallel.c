@@ -1,9 +1,11 @@
 /* Layouts, precisions and micro-batches on a group of four ranks, against a fifth rank that trains alone and plainly.
  * Each rank has a working directory of its own. */
+#include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "train/groups.h"
 #include "train/outcome.h"
@@ -79,6 +81,29 @@ TEST(every_layout_and_micro_batch_gives_one_rank_s_result) {
         for (int i = 0; i < COUNT(split.at); i++)
             if (!(fabs(split.at[i] - alone.at[i]) <= 1e-10))
                 FAIL("%s: number %d is %.17g, not %.17g", cases[c], i, split.at[i], alone.at[i]);
+    }
+}
+
+/* From a file into every layout, and from that layout's distributed checkpoint into another. */
+TEST(weights_load_under_every_layout) {
+    static const char *const layouts[] = {"model", "sharded", "channel=2,filter=2", "height=2,sharded", "data"};
+    const struct results alone = results_alone();
+    char folder[PATH_MAX];
+    assert_non_null(getcwd(folder, sizeof folder));
+    MPI_Bcast(folder, sizeof folder, MPI_CHAR, ALONE, MPI_COMM_WORLD);
+    const char *source = scratch_format("%s/alone", folder);
+    for (int c = 0; c < COUNT(layouts) && world_rank != ALONE; c++) {
+        run_here(IMAGES "optimizer { no_optimizer {} }",
+                 scratch_format("--parallel=%s --precision=fp64 --load_model_weights_dir=%s --out=%s/%d --max_steps=1 "
+                                "--checkpoint_every=1 --checkpoint_form=distributed",
+                                layouts[c], source, folder, c));
+        source = scratch_format("%s/%d/checkpoints", folder, c);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int c = 0; c < COUNT(layouts) && world_rank == ALONE; c++) {
+        double weights[WEIGHTS];
+        scratch_weights(scratch_format("%d", c), WEIGHTS, weights);
+        assert_memory_equal(weights, alone.at + STEPS + 1, sizeof weights);
     }
 }
 
@@ -169,6 +194,7 @@ TEST(each_rank_dumps_its_own_box) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(every_layout_and_micro_batch_gives_one_rank_s_result),
+        IN_SCRATCH(weights_load_under_every_layout),
         IN_SCRATCH(the_run_folder_records_the_layout_and_the_precision),
         IN_SCRATCH(gradients_are_checked_under_every_layout),
         IN_SCRATCH(an_overflow_on_one_rank_makes_all_skip_the_step),

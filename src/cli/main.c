@@ -117,6 +117,7 @@ static void stop_on_signals(void) {
 }
 
 int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` fails like any other */
     sunder_context *context = NULL;
     sunder_error err;
     if (argc > 1 && (argv[1][0] == '-' || strcmp(argv[1], "train") == 0))

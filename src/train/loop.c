@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "train/divergence.h"
 #include "train/kfac_steps.h"
 #include "train/trainer.h"
 #include "train/weights_file.h"
@@ -68,7 +69,7 @@ static sunder_status run_part(struct trainer *t, sunder_error *err) {
     for (int i = 0; i < score_count(t); i++)
         t->scores[i] = (t->part.lo ? t->scores[i] : 0) + program_scalar(t->program, i);
     callbacks_fire_in_step(t, HOOK_PART_END);
-    return SUNDER_OK;
+    return divergence_check_step(t, err);
 }
 
 /* A step is recorded only once all ranks have agreed that it is sound. A failure to write it down waits for the next

@@ -26,6 +26,7 @@ struct phase {
     double *sums;              /* of its scores, weighted by samples */
     double *means;             /* the scores of last_pass */
     struct record last_pass;
+    bool warned; /* of an objective that is not finite */
 };
 
 struct trainer {

@@ -2,6 +2,7 @@
 
 #include "format/file.h"
 #include "format/safetensors.h"
+#include "train/divergence.h"
 #include "train/share.h"
 
 enum { PIECE_ENTRIES = 1 << 18 };
@@ -43,6 +44,8 @@ static sunder_status append(const struct model *model, struct draft *file, const
 }
 
 sunder_status weights_file_write(const struct model *model, const char *path, sunder_error *err) {
+    if (divergence_check_weights(model, err) != SUNDER_OK)
+        return err->status;
     struct draft file = {0};
     double *piece = NEW(double, PIECE_ENTRIES);
     sunder_status st = piece ? SUNDER_OK : error_memory(err);

@@ -10,6 +10,7 @@
 #include "train/checkpoint/files.h"
 #include "train/checkpoint/identity.h"
 #include "train/checkpoint/shelf.h"
+#include "train/divergence.h"
 #include "train/folder.h"
 #include "train/share.h"
 #include "train/trainer.h"
@@ -154,7 +155,7 @@ static sunder_status save(struct trainer *t, struct checkpoint_schedule *schedul
     const sunder_status st = trainer_settle(t, SUNDER_OK, err);
     if (st != SUNDER_OK)
         return st;
-    if (write_to_shelf(t, schedule, err) != SUNDER_OK)
+    if (divergence_check_weights(&t->model, err) != SUNDER_OK || write_to_shelf(t, schedule, err) != SUNDER_OK)
         return error_context(err, "the checkpoint of step %" PRId64, t->step.step);
     for (struct checkpoint_schedule *s = c->schedules.at; s < c->schedules.at + c->schedules.count; s++)
         if (strcmp(s->shelf, schedule->shelf) == 0) {

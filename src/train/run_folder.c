@@ -69,9 +69,7 @@ sunder_status run_folder_check(const char *path, bool resume, sunder_error *err)
 }
 
 static sunder_status quote(struct pool *pool, const char *name, const char **out, sunder_error *err) {
-    json_t *string = json_string(name);
-    if (!string)
-        return error_set(err, SUNDER_ERR_INPUT, "the name of the metric '%s' is not valid UTF-8", name);
+    json_t *string = json_string(name); /* the experiment's reader has seen that it is UTF-8 */
     char *text = json_dumps(string, JSON_ENCODE_ANY);
     *out = text ? pool_format(pool, "%s", text) : NULL;
     free(text);

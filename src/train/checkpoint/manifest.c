@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "base/names.h"
+#include "format/json_text.h"
 
 #define SEAL_KEY "xxh64"
 #define SEAL_START "\"" SEAL_KEY "\":\""
@@ -101,16 +102,6 @@ char *manifest_text(const struct manifest *manifest) {
 }
 
 /* ---- Reading ---- */
-
-static sunder_status load(const char *bytes, size_t size, json_t **out, sunder_error *err) {
-    json_error_t error;
-    *out = json_loadb(bytes, size, JSON_REJECT_DUPLICATES, &error);
-    if (*out)
-        return SUNDER_OK;
-    if (!*error.text || json_error_code(&error) == json_error_out_of_memory)
-        return error_memory(err);
-    return error_set(err, SUNDER_ERR_INPUT, "the manifest is not JSON: %s", error.text);
-}
 
 static sunder_status malformed(const char *part, sunder_error *err) {
     return error_set(err, SUNDER_ERR_INPUT, "the manifest's '%s' is malformed", part);
@@ -228,7 +219,7 @@ sunder_status manifest_parse(const char *bytes, size_t size, struct manifest *ou
     struct names index = {0};
     int64_t *covered = NULL;
     *out = (struct manifest){0};
-    sunder_status st = load(bytes, size, &out->parsed, err);
+    sunder_status st = json_text_parse("the manifest", bytes, size, &out->parsed, err);
     if (st == SUNDER_OK)
         st = read_top(out, err);
     if (st == SUNDER_OK)

@@ -1,6 +1,6 @@
 /* Fails the nth allocation, write, sync or rename of one rank, in a run that saves and resumes checkpoints of both
  * forms. All ranks must end with one clear error and leak nothing, and a resume must then finish the run as if nothing
- * had happened. Of the allocations it tries every SUNDER_SWEEP_STRIDE-th. */
+ * had happened. SUNDER_SWEEP_STRIDE=1 tries every n. */
 #include <stdio.h>
 #include <unistd.h>
 

@@ -138,6 +138,17 @@ static struct work call_work(const struct call *call) {
     return (struct work){.terms = entries_of(&call->view[call->n_in]) * (call->op == &op_random ? TERMS_RANDOM : 1)};
 }
 
+double cost_call_flops(const struct call *call) {
+    return 2 * call_work(call).multiply_adds;
+}
+
+double cost_call_bytes(const struct call *call) {
+    double bytes = 0;
+    for (int i = 0; i < call->n_in + call->n_out; i++)
+        bytes += bytes_of(&call->view[i]);
+    return bytes;
+}
+
 static double kernel_seconds(const struct instruction *in, const struct machine *machine) {
     const double *figure = machine->figure;
     const double start = 1e-6 * figure[FIGURE_KERNEL_US], term = 1e-9 * figure[FIGURE_TERM_NS];
@@ -146,9 +157,7 @@ static double kernel_seconds(const struct instruction *in, const struct machine 
     if (in->kernel && strncmp(in->kernel, "ref:", 4) == 0)
         return start + operations * TERMS_REFERENCE * term;
 
-    double bytes = 0;
-    for (int i = 0; i < in->call.n_in + in->call.n_out; i++)
-        bytes += bytes_of(&in->call.view[i]);
+    const double bytes = cost_call_bytes(&in->call);
     const double threads = fmax(1, fmin(machine->threads, floor(operations / OPERATIONS_PER_THREAD)));
     const bool cached = bytes <= threads * figure[FIGURE_CACHE_MIB] * (1 << 20);
     const double alone = 2e-9 * work.multiply_adds * work.slowdown / figure[FIGURE_GFLOPS] + work.terms * term +

@@ -5,6 +5,7 @@
 #include "compile/machine.h"
 #include "graph/graph.h"
 
+struct call;
 struct instruction;
 struct program;
 
@@ -24,6 +25,10 @@ static inline double cost_peak_bytes(const struct cost *cost) {
 /* Of a program whose memory is planned. `seconds` is NULL, or gets the time that each instruction holds the rank. */
 sunder_status cost_of_program(const struct program *program, const struct machine *machine, struct cost *out,
                               double *seconds, sunder_error *err);
+
+/* Of one kernel: two for each multiply-add of a product as the textbook does it, and its views' bytes. */
+double cost_call_flops(const struct call *call);
+double cost_call_bytes(const struct call *call);
 
 /* An all-reduce among p ranks sends 2 (p - 1) / p of its bytes from each. */
 double cost_bytes_sent(const struct program *program, const struct instruction *in);

@@ -87,7 +87,8 @@ static sunder_status bind_locally(struct executable *e, struct graph *g, const s
     e->base = NEW(char *, program->buffers.count);
     e->output = NEW(int, program->buffers.count);
     e->team = NEW(struct comm *, program->teams.count);
-    if (!e->kernel || !e->request || !e->base || !e->output || !e->team)
+    e->clock = NEW(double, program->code.count + 1);
+    if (!e->clock || !e->kernel || !e->request || !e->base || !e->output || !e->team)
         return error_memory(err);
     st = prepare_kernels(runtime->backend, program, e->kernel, err);
     if (st == SUNDER_OK)
@@ -135,6 +136,7 @@ void executable_free(struct executable *executable) {
     mem_free(executable->base);
     mem_free(executable->output);
     mem_free(executable->team);
+    mem_free(executable->clock);
     mem_free(executable);
 }
 

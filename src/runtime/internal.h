@@ -23,6 +23,7 @@ struct runtime {
     struct names state_index;
     char *arena; /* shared by all programs, and as large as the largest needs */
     int64_t arena_bytes;
+    bool timing;
 };
 
 struct state *runtime_state(const struct runtime *runtime, const char *name); /* NULL if there is none */
@@ -35,6 +36,7 @@ struct executable {
     char **base;                  /* by buffer: where it starts */
     struct comm **team;           /* NULL for a team of all ranks */
     int *output;                  /* by slot: the buffer */
+    double *clock;                /* if runs are timed: when each instruction began, and when the last ended */
 };
 
 #endif

@@ -1,4 +1,5 @@
 /* Runs a program. */
+#include "base/clock.h"
 #include "runtime/internal.h"
 
 static void *pointer_to(const struct executable *e, struct address address) {
@@ -54,11 +55,17 @@ static sunder_status communicate(struct executable *e, int index, sunder_error *
     return st;
 }
 
+static void note_time(struct executable *e, int index) {
+    if (e->runtime->timing)
+        e->clock[index] = seconds_now();
+}
+
 sunder_status executable_run(struct executable *executable, const void *const *feeds, sunder_error *err) {
     locate_buffers(executable, feeds);
     sunder_status computed = SUNDER_OK, communicated = SUNDER_OK;
     int oldest = 0; /* no request before this one is open */
     for (int index = 0; index < executable->program.code.count && communicated == SUNDER_OK; index++) {
+        note_time(executable, index);
         if (executable->program.code.at[index].kind != DO_KERNEL) {
             communicated = communicate(executable, index, err);
             continue;
@@ -71,6 +78,7 @@ sunder_status executable_run(struct executable *executable, const void *const *f
             oldest++;
         communicated = comm_test(executable->runtime->comm, &executable->request[oldest], err);
     }
+    note_time(executable, executable->program.code.count);
     return communicated != SUNDER_OK ? communicated : computed;
 }
 

@@ -145,6 +145,15 @@ static sunder_status switch_to_kfac(struct experiment *experiment, sunder_error 
     return SUNDER_OK;
 }
 
+static sunder_status add_profiler(struct experiment *experiment, sunder_error *err) {
+    static const char text[] = "model { callback { profiler {} } }";
+    const LbannData__Model *model = experiment_root(experiment)->model;
+    for (size_t i = 0; i < model->n_callback; i++)
+        if (model->callback[i]->callback_type_case == LBANN_DATA__CALLBACK__CALLBACK_TYPE_PROFILER)
+            return SUNDER_OK;
+    return experiment_merge_bytes(experiment, "--profile", text, strlen(text), err);
+}
+
 static sunder_status apply_flags(const struct options *options, struct experiment *experiment, sunder_error *err) {
     LbannData__LbannPB *root = experiment_root(experiment);
     struct pool *pool = experiment_pool(experiment);
@@ -181,6 +190,8 @@ static sunder_status apply_flags(const struct options *options, struct experimen
     const char *weights = options->load_model_weights_dir;
     if (weights && *weights && !add_load_model(pool, root->model, weights))
         return error_memory(err);
+    if (options->profile && add_profiler(experiment, err) != SUNDER_OK)
+        return err->status;
     if (*root->trainer->parallel)
         clear_layout(root->model);
     for (size_t i = 0; i < root->data_reader->n_reader; i++)

@@ -10,6 +10,7 @@ static const struct callback_def *const registry[] = {
     &callback_print,
     &callback_timer,
     &callback_print_model_description,
+    &callback_profiler,
     &callback_progress_bar,
     &callback_dump_outputs,
     &callback_dump_error_signals,

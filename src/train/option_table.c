@@ -60,6 +60,7 @@ const struct option_def option_table[] = {
      .least = 1, .most = MAX_THREADS},
     {"procs_per_trainer", "N", OPTION_INTEGER, AT(procs_per_trainer), "the number of ranks, or 0 for all: one trainer",
      .least = INT64_MIN, .environment = "LBANN_PROCS_PER_TRAINER"},
+    {"profile",          NULL, OPTION_SWITCH,  AT(profile), "time every kernel, and write a trace"},
     {"print_program",    NULL, OPTION_SWITCH,  AT(print_program), "list the kernels of each program as it is compiled"},
 
     {"memory_limit", "MIB",  OPTION_INTEGER, AT(memory_limit), "of a rank; a run whose plan needs more is refused", .least = 1},

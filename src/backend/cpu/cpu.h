@@ -36,6 +36,8 @@ int cpu_threads_for(double operations);
  * processors take a hundred times longer over, count as zero meanwhile. */
 void cpu_parallel(int parts, void (*work)(const void *context, int part), const void *context);
 
+sunder_status cpu_measure_peaks(double *gflops, double *gbs, sunder_error *err);
+
 /* The usual context: one run of a kernel. */
 struct cpu_job {
     const void *plan;

@@ -36,6 +36,7 @@ static const char *const file_names[FILE_COUNT] = {"experiment.prototext", "metr
 struct run_folder {
     struct pool pool;
     const struct network *network;
+    struct console *console;
     const char *path, *file[FILE_COUNT];
     const char **metric_keys; /* as JSON strings; NULL for a metric whose name a later one takes */
     size_t existing;          /* the length of the part of the path that was there before */
@@ -144,7 +145,7 @@ sunder_status run_folder_lock(int file, const char *folder, struct console *cons
 }
 
 /* Creating and locking metrics.jsonl is what claims the folder: of two jobs that race for it, one is refused. */
-static sunder_status claim(struct run_folder *folder, bool resume, struct console *console, sunder_error *err) {
+static sunder_status claim(struct run_folder *folder, bool resume, sunder_error *err) {
     for (int i = 0; i < FILE_COUNT; i++) {
         folder->file[i] = pool_format(&folder->pool, "%s/%s", folder->path, file_names[i]);
         if (!folder->file[i])
@@ -159,7 +160,7 @@ static sunder_status claim(struct run_folder *folder, bool resume, struct consol
         folder->metrics = fopen(path, "ae");
     if (!folder->metrics)
         return write_failed(path, err);
-    const sunder_status st = run_folder_lock(fileno(folder->metrics), folder->path, console, err);
+    const sunder_status st = run_folder_lock(fileno(folder->metrics), folder->path, folder->console, err);
     folder->provisional = created && st == SUNDER_OK;
     if (st == SUNDER_OK && setvbuf(folder->metrics, folder->buffer, _IOFBF, sizeof folder->buffer))
         return write_failed(path, err);
@@ -182,13 +183,14 @@ sunder_status run_folder_open(const char *path, bool resume, const struct networ
     if (!folder)
         return error_memory(err);
     folder->network = network;
+    folder->console = console;
     sunder_status st = make_metric_keys(folder, err);
     if (st == SUNDER_OK)
         st = run_folder_check(path, resume, err);
     if (st == SUNDER_OK)
         st = make_directory(folder, path, &folder->existing, err);
     if (st == SUNDER_OK)
-        st = claim(folder, resume, console, err);
+        st = claim(folder, resume, err);
     if (st == SUNDER_OK)
         *out = folder;
     else
@@ -208,6 +210,20 @@ static void remove_drafts(const char *path) {
     closedir(folder);
 }
 
+/* A run that saved no checkpoint may still have finished, and its weights are then all there is of it. */
+static sunder_status set_weights_aside(struct run_folder *folder, sunder_error *err) {
+    const char *weights = folder->file[FILE_WEIGHTS];
+    if (access(weights, F_OK) != 0)
+        return SUNDER_OK;
+    const char *old = pool_format(&folder->pool, "%s.old", weights);
+    if (!old)
+        return error_memory(err);
+    if (rename(weights, old) != 0)
+        return write_failed(old, err);
+    console_tell(folder->console, "warning: the weights of the run that was here are now in %s\n", old);
+    return SUNDER_OK;
+}
+
 sunder_status run_folder_begin(struct run_folder *folder, const struct experiment *experiment,
                                const struct run_place *place, sunder_error *err) {
     int64_t kept = 0;
@@ -215,8 +231,10 @@ sunder_status run_folder_begin(struct run_folder *folder, const struct experimen
     sunder_status st = place ? metrics_rewind(folder->file[FILE_METRICS], place, &kept, err) : SUNDER_OK;
     if (st == SUNDER_OK && !folder->provisional && ftruncate(fileno(folder->metrics), kept))
         st = write_failed(folder->file[FILE_METRICS], err);
-    if (st == SUNDER_OK && !place && unlink(folder->file[FILE_WEIGHTS]) && errno != ENOENT)
-        st = write_failed(folder->file[FILE_WEIGHTS], err);
+    if (st == SUNDER_OK && !place)
+        st = set_weights_aside(folder, err);
+    if (st == SUNDER_OK && place && place->step > 0 && kept == 0)
+        console_tell(folder->console, "notice: metrics.jsonl lacks the steps up to %" PRId64 "\n", place->step);
     if (st == SUNDER_OK)
         st = write_experiment(folder->file[FILE_EXPERIMENT], experiment, err);
     if (st == SUNDER_OK) {

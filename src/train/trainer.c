@@ -145,8 +145,10 @@ static sunder_status load_weights(struct trainer *t, const struct options *optio
 static sunder_status begin_run_folder(struct trainer *t, const struct options *options, sunder_error *err) {
     (void)options;
     const bool epoch_ended = t->phases[MODE_TRAINING].position == 0;
-    const struct run_place place = {
-        t->step.step, {[MODE_TRAINING] = epoch_ended, [MODE_VALIDATION] = epoch_ended && !t->validation_due}};
+    const struct run_place place = {t->step.step,
+                                    {[MODE_TRAINING] = epoch_ended,
+                                     [MODE_VALIDATION] = epoch_ended && !t->validation_due,
+                                     [MODE_TESTING] = t->step.step >= t->pause_at}};
     return t->folder ? run_folder_begin(t->folder, t->experiment, t->resumed ? &place : NULL, err) : SUNDER_OK;
 }
 

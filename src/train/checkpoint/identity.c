@@ -66,7 +66,7 @@ static bool put_network(json_t *identity, const struct trainer *t) {
         const struct network_weights *weights = &network->weights[i];
         const char *optimizer = t->model.optimizers[i].def ? schema_choice(weights->optimizer).name : "no optimizer";
         done = put(identity, mem_format("weights '%s'", weights->name),
-                   json_sprintf("%s with %s", shape_text(&weights->shape).s, optimizer));
+                   json_sprintf("of shape %s with %s", shape_text(&weights->shape).s, optimizer));
     }
     for (size_t i = 0; i < model->n_metric && done; i++)
         done = put(identity, mem_format("metric %zu", i), message_json(model->metric[i]));

@@ -126,6 +126,10 @@ static sunder_status prepare(struct trainer *t, const char *shelf, json_t **run,
     return *run ? shelf_begin(shelf, t->step.step, err) : error_memory(err);
 }
 
+static sunder_status prune(const struct trainer *t, const struct checkpoint_schedule *s, sunder_error *err) {
+    return t->folder ? shelf_prune(s->shelf, t->step.step, s->keep, s->has_damaged, err) : SUNDER_OK;
+}
+
 static sunder_status write_to_shelf(struct trainer *t, const struct checkpoint_schedule *s, sunder_error *err) {
     const int64_t step = t->step.step;
     char *partial = shelf_path(s->shelf, (struct shelf_entry){step, SHELF_PARTIAL});
@@ -137,8 +141,8 @@ static sunder_status write_to_shelf(struct trainer *t, const struct checkpoint_s
     const bool written = st == SUNDER_OK;
     if (t->folder)
         st = shelf_finish(s->shelf, step, st, err);
-    if (t->folder && st == SUNDER_OK)
-        st = shelf_prune(s->shelf, step, s->keep, s->has_damaged, err);
+    if (st == SUNDER_OK)
+        st = prune(t, s, err);
     json_decref(run);
     mem_free(partial);
     return written ? share_status(t->comm, st, err) : st;
@@ -150,8 +154,8 @@ static sunder_status save(struct trainer *t, struct checkpoint_schedule *schedul
     const int64_t moment = checkpoints_moment(t);
     const double began = seconds_now();
     schedule->saved_at = began;
-    if (schedule->moment == moment)
-        return SUNDER_OK;
+    if (schedule->moment == moment) /* the job that saved it may have been killed before it pruned */
+        return share_status(t->comm, prune(t, schedule, err), err);
     const sunder_status st = trainer_settle(t, SUNDER_OK, err);
     if (st != SUNDER_OK)
         return st;

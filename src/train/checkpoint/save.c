@@ -68,7 +68,9 @@ static sunder_status share_own_shelf(struct trainer *t, const char **out, sunder
     const char *own = t->folder ? run_folder_checkpoints_path(t->folder) : NULL;
     char *shelf = own ? mem_format("%s", own) : NULL;
     int64_t size = own ? (int64_t)strlen(own) : 0;
-    sunder_status st = share_bytes(t->comm, &shelf, &size, err);
+    sunder_status st = share_status(t->comm, own && !shelf ? error_memory(err) : SUNDER_OK, err);
+    if (st == SUNDER_OK)
+        st = share_bytes(t->comm, &shelf, &size, err);
     *out = st == SUNDER_OK && shelf ? pool_format(&t->pool, "%s", shelf) : NULL;
     mem_free(shelf);
     return st != SUNDER_OK || *out ? st : error_memory(err);

@@ -92,14 +92,14 @@ static sunder_status search(struct pool *pool, const char *path, const struct se
                             struct weights_source *out, sunder_error *err) {
     const char *trainer = folder_escape(pool, settings->trainer_name),
                *model = folder_escape(pool, settings->model_name);
-    if (!trainer || !model)
+    const char *both = trainer && model ? pool_format(pool, "%s/%s", trainer, model) : NULL;
+    if (!both)
         return error_memory(err);
-    const char *const folders[] = {
-        path, pool_format(pool, "%s/checkpoints", path), pool_format(pool, "%s/%s", path, model),
-        pool_format(pool, "%s/%s/%s", path, trainer, model), pool_format(pool, "%s/%s", path, trainer)};
+    const char *const within[] = {NULL, "checkpoints", model, both, trainer};
     struct contents contents = {0};
-    for (int i = 0; i < COUNT(folders); i++) {
-        const sunder_status st = folders[i] ? look_in(pool, folders[i], &contents, out, err) : error_memory(err);
+    for (int i = 0; i < COUNT(within); i++) {
+        const char *folder = within[i] ? pool_format(pool, "%s/%s", path, within[i]) : path;
+        const sunder_status st = folder ? look_in(pool, folder, &contents, out, err) : error_memory(err);
         if (st != SUNDER_OK || out->checkpoint || out->files.count)
             return st;
     }

@@ -47,8 +47,8 @@ static sunder_status create(struct trainer *t, struct callback *self, sunder_err
     if (negative)
         return callback_refuse(t, self, negative, err, "%s must be 0 or more", negative);
     const struct checkpoint_schedule schedules[] = {
-        {shelf_in(t, "", m->checkpoint_dir), false, m->checkpoint_steps, m->checkpoint_epochs, m->checkpoint_secs},
-        {shelf_in(t, m->per_rank_dir, m->checkpoint_dir), true, m->ckpt_dist_steps, m->ckpt_dist_epochs},
+        {shelf_in(t, "", m->checkpoint_dir), m->checkpoint_steps, m->checkpoint_epochs, m->checkpoint_secs},
+        {shelf_in(t, m->per_rank_dir, m->checkpoint_dir), m->ckpt_dist_steps, m->ckpt_dist_epochs, .distributed = true},
     };
     const char *restart_dir = *m->restart_dir ? m->restart_dir : m->checkpoint_dir;
     sunder_status st = add_source(t, self, shelf_in(t, "", restart_dir), err);

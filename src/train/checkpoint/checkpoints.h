@@ -11,15 +11,15 @@ struct trainer;
 /* Checkpoints of one form on one shelf. An interval of 0 is never. */
 struct checkpoint_schedule {
     const char *shelf;
-    bool distributed;
     int64_t steps, epochs;
     double seconds;
+    bool distributed;
     bool only_on_stop; /* nobody asked for checkpoints, so there is none at a pause or at the end */
 
-    int64_t keep;
-    int64_t moment;   /* of the run, when this shelf last got a checkpoint; -1 for never */
-    double saved_at;  /* by the clock */
     bool has_damaged; /* those later than the one resumed from, which go once there is a new one */
+    int64_t keep;
+    int64_t moment;  /* of the run, when this shelf last got a checkpoint; -1 for never */
+    double saved_at; /* by the clock */
 };
 
 /* It starts zeroed. */

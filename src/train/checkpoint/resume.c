@@ -115,6 +115,8 @@ static sunder_status try_candidate(struct trainer *t, const struct candidate *ca
     const bool damaged = st == SUNDER_ERR_INPUT || st == SUNDER_ERR_IO;
     if (st == SUNDER_OK)
         st = restore(t, path, &manifest, &problem);
+    if (st == SUNDER_OK && t->step.step != candidate->entry.step) /* it would hide the later ones for good */
+        st = error_set(&problem, SUNDER_ERR_INPUT, "it is of step %" PRId64 ", and must be named so", t->step.step);
     t->resumed = st == SUNDER_OK;
     if (t->resumed) {
         console_tell(&t->console, "resuming after step %" PRId64 " from %s\n", t->step.step, path);

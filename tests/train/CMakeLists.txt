@@ -16,3 +16,14 @@ set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree loader_
 list(TRANSFORM wraps PREPEND -Wl,--wrap=)
 sunder_test(train_steps SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps})
 sunder_test(train_steps_on_3 SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps} RANKS 3)
+
+add_library(test_resumable STATIC resumable.c)
+target_link_libraries(test_resumable PUBLIC test_outcome)
+sunder_test(train_checkpoints SOURCES test_checkpoints.c LIBRARIES test_resumable)
+target_compile_definitions(test_train_checkpoints PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/format-1")
+sunder_test(train_elastic SOURCES test_elastic.c LIBRARIES test_resumable MPI::MPI_C RANKS 4)
+sunder_test(train_interruptions SOURCES test_interruptions.c LIBRARIES test_resumable)
+sunder_test(train_signals SOURCES test_signals.c LIBRARIES test_resumable)
+add_dependencies(test_train_signals sunder)
+set_property(TEST train_signals PROPERTY ENVIRONMENT ${MPI_TEST_ENVIRONMENT} SUNDER=$<TARGET_FILE:sunder>
+    MPIEXEC=${MPIEXEC_EXECUTABLE})

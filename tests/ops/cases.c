@@ -129,6 +129,21 @@ BUILDER(norm) {
     return graph_normalize(g, in[0], affine ? in[1] : NO_VALUE, affine ? in[2] : NO_VALUE, &c->norm).y;
 }
 
+/* The numbers are the channels' range and whether patches end with a 1. A second input is the windows' kernel. */
+BUILDER(gram) {
+    const struct value windows = case_inputs(c) > 1 ? conv(g, c, in) : NO_VALUE;
+    const struct gram patches = {windows, geometry(c).groups, {c->number[0], c->number[1]}, c->number[2]};
+    return graph_gram(g, graph_stop_gradient(g, in[0]), &patches);
+}
+
+/* Of a symmetric matrix that its damping makes positive definite. */
+BUILDER(inverse) {
+    const struct value a = in[0], b = graph_transpose(g, a, (int[]){0, 2, 1}), d = graph_cast(g, in[1], DTYPE_F64);
+    const struct value symmetric = graph_stop_gradient(g, MAP(g, "max(a, b)", a, b));
+    const struct value damping = graph_stop_gradient(g, MAP(g, "20 + d", d));
+    return graph_invert(g, symmetric, damping, (enum factorisation)c->number[0]).inverse;
+}
+
 // clang-format off
 static const struct op_case cases[] = {
     {"broadcast both ways",  map, {"n5 1 w7", "1 c3 w7"}, "5x3x7", .text = "a * b - b"},
@@ -236,6 +251,25 @@ static const struct op_case cases[] = {
                              .norm = {~AXIS(1), .groups = 3, .epsilon = 1e-5, .unbiased = true}},
     {"an empty group",       norm, {"n3 c2 w5"}, "3x2x5", .norm = {~AXIS(1), .groups = 4, .epsilon = 1e-5}},
     {"layer norm",           norm, {"n3 c4 w33", "1 1 w33", "1 1 w33"}, "3x4x33", .norm = {AXIS(2), .epsilon = 1e-5}},
+
+    {"gram of features",     gram, {"n7 c19 1"}, "1x19x19", .number = {0, 19}, .no_gradient = true},
+    {"gram, 1-D with ones",  gram, {"n3 c4 w17", "2 4 4"}, "1x17x17", .conv = {{3}, {2}, {2}}, .number = {0, 4, true},
+                             .no_gradient = true},
+    {"gram, 2-D in groups",  gram, {"n2 c6 h7 w6", "4 3 2 3"}, "2x13x13", .conv = {{2, 1}, {1, 1}, {1, 2}, 2},
+                             .number = {1, 3, true}, .no_gradient = true},
+    {"gram, 3-D",            gram, {"n1 c3 d4 h3 w5", "1 3 3 2 2"}, "1x24x24", .conv = {{1, 1, 2}, {1, 0, 1}},
+                             .number = {0, 2}, .no_gradient = true},
+    {"gram, pointwise groups", gram, {"n2 c8 h3 w3"}, "2x3x3", .conv = {.groups = 2}, .number = {2, 4, true},
+                             .no_gradient = true},
+    {"gram of mere padding", gram, {"n2 c2 w3", "1 2 2"}, "1x5x5", .conv = {.pad = {6}}, .number = {0, 2, true},
+                             .no_gradient = true},
+    {"gram of many blocks",  gram, {"n3 1 h90 101", "1 1 1 2"}, "1x3x3", .number = {0, 1, true}, .no_gradient = true},
+    {"gram of many rows",    gram, {"3 531 1"}, "1x531x531", .number = {1, 531, true}, .no_gradient = true},
+    {"no such channels",     gram, {"2 4 3"}, .error = "no such patches of channels [1, 5)", .number = {1, 5}},
+    {"inverse by Cholesky",  inverse, {"n3 37 37", "n3 1 37"}, "3x37x37", .number = {FACTORISE_CHOLESKY},
+                             .no_gradient = true},
+    {"inverse by eigenvalues", inverse, {"n1 9 9", "n1 1 9"}, "1x9x9", .number = {FACTORISE_EIGEN}, .no_gradient = true},
+    {"damping does not fit", inverse, {"1 3 3", "1 1 2"}, .error = "cannot invert shape 1x3x3"},
 };
 // clang-format on
 

@@ -27,6 +27,7 @@ static void check_layout(const struct op_case *c, const struct outcome *expected
     struct setting setting = {group[ranks], .backend = "cpu"};
     setting.layout.parts[b] = parts_b;
     setting.layout.parts[a] = parts_a;
+    setting.layout.first = a == ROLE_SAMPLE && ranks > 2 ? parts_a - 1 : 0; /* the last takes the first block */
     char how[64];
     snprintf(how, sizeof how, "role %d in %d parts, role %d in %d", a, parts_a, b, parts_b);
     for (setting.dtype = DTYPE_F32; setting.dtype <= (ranks == 3 ? DTYPE_F64 : DTYPE_F32); setting.dtype++) {

@@ -29,6 +29,7 @@ class Model:
         self.weights: dict[str, torch.Tensor] = {}
         self.fixed: set[str] = set()  # weights that no optimizer steps
         self.l2: list[tuple[float, list[str]]] = []  # a scale, and its weights or [] for all
+        self.outputs: dict[str, torch.Tensor] = {}  # of the latest pass
         self.training = True
         self.ranks = 1
         self.random = np.random.default_rng(1)
@@ -67,7 +68,7 @@ class Model:
     def objective(self, samples: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         # The L2 term sees the running statistics as they were before the step.
         penalty = sum(s / 2 * self.weights[w].square().sum() for s, names in self.l2 for w in names or self.weights)
-        outputs = {"samples": samples, self.target: targets}
+        outputs = self.outputs = {"samples": samples, self.target: targets}
         for layer in self.layers:
             arguments = [outputs[p] for p in layer.parents] + [self.weights[w] for w in layer.weights]
             outputs[layer.name] = layer.function(*arguments)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import kfac
 import networks
 import numpy as np
 import torch
@@ -60,6 +61,7 @@ class Case:
     ranks: int
     samples: int = 37  # an epoch ends with a short mini-batch
     parallel: str = "data"
+    settings: kfac.Settings | None = None
 
     def __str__(self) -> str:
         return f"{self.name}/{self.optimizer}/{self.ranks}/{self.parallel}"
@@ -99,6 +101,22 @@ def all_cases() -> Iterator[Case]:
         (networks.attention, 4, "model,sharded"),
     ):
         yield Case(network.__name__, network, "adam", ranks, parallel=parallel)
+    yield from kfac_cases()
+
+
+def kfac_cases() -> Iterator[Case]:
+    for network, splits in (
+        (networks.perceptron, ("model", "sharded")),
+        (networks.signals, ("width=4", "channel=2,width=2")),
+        (networks.images, ("height=2", "model")),
+        (networks.volumes, ("depth=2,height=2,sharded", "channel=2,filter=2")),
+        (networks.fields, ("depth=2", "channel=2,width=2")),
+        (networks.attention, ("model,sharded", "data")),
+    ):
+        layouts = ((1, "data"), (4, splits[0]), (3, "data"), (4, splits[1]), (2, "sharded"))
+        for (name, settings), (ranks, parallel) in zip(kfac.VARIANTS.items(), layouts, strict=True):
+            optimizer = "adam" if name == "eigen" else "sgd"
+            yield Case(f"kfac_{name}_{network.__name__}", network, optimizer, ranks, 37, parallel, settings)
 
 
 def make_data(model: Model, count: int) -> dict[str, np.ndarray]:
@@ -114,11 +132,13 @@ def run_sunder(binary: Path, case: Case, model: Model, data: dict[str, np.ndarra
         'name: "numpy_npz" data_filename: "data.npz" fraction_of_data_to_use: 1 '
         f"disable_{'responses' if model.classes else 'labels'}: true"
     )
+    epochs = STEPS // math.ceil(case.samples / MINI_BATCH)
+    algorithm = case.settings.text(epochs) if case.settings else ""
     (folder / "experiment.prototext").write_text(
-        f"trainer {{ mini_batch_size: {MINI_BATCH} }}\n"
+        f"trainer {{ mini_batch_size: {MINI_BATCH} {algorithm} }}\n"
         f"optimizer {{ {OPTIMIZERS[case.optimizer][0]} }}\n"
         f'data_reader {{ reader {{ role: "train" {reader} }} reader {{ role: "test" {reader} }} }}\n'
-        f"model {{ num_epochs: {STEPS // math.ceil(case.samples / MINI_BATCH)}\n{model.write(folder)}\n}}\n"
+        f"model {{ num_epochs: {0 if case.settings else epochs}\n{model.write(folder)}\n}}\n"
     )
     launcher = ["mpiexec", "-n", str(case.ranks)] if case.ranks > 1 else []
     subprocess.run(
@@ -141,13 +161,16 @@ def run_pytorch(case: Case, model: Model, data: dict[str, np.ndarray]) -> Result
     targets = np.eye(model.classes)[data["labels"]] if model.classes else data["responses"]
     batches = list(zip(*(torch.tensor(a).double().split(MINI_BATCH) for a in (data["data"], targets)), strict=True))
     optimizer = OPTIMIZERS[case.optimizer][1]([w for name, w in model.weights.items() if name not in model.fixed])
+    preconditioner = kfac.Preconditioner(model, case.settings) if case.settings else None
     objectives = []
     for step in range(STEPS):
         if case.optimizer == "adam":  # LBANN adds eps before it corrects the root for its bias, and PyTorch after
             optimizer.param_groups[0]["eps"] = EPS / math.sqrt(1 - BETA2 ** (step + 1))
         optimizer.zero_grad()
         objective = model.objective(*batches[step % len(batches)])
-        objective.backward()
+        objective.backward(retain_graph=True)
+        if preconditioner:
+            preconditioner.rewrite_gradients(step, step // len(batches), optimizer.param_groups[0]["lr"])
         optimizer.step()
         objectives.append(objective.item())
     model.training = False

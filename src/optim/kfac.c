@@ -47,7 +47,7 @@ static struct value share(const struct builder *b, struct value v) {
 static const char *matrix_name(const struct builder *b, const struct factor *f, const struct factor_piece *piece,
                                const char *suffix) {
     static const char letters[] = {[FACTOR_INPUTS] = 'A', [FACTOR_SIGNALS] = 'G', [FACTOR_GRADIENTS] = 'F'};
-    return pool_format(b->pool, "%s kfac_%c%d%s", b->step->weights[b->first_weights].name, letters[f->source],
+    return pool_format(b->pool, "%s" KFAC_MATRIX "%c%d%s", b->step->weights[b->first_weights].name, letters[f->source],
                        (int)(piece - f->pieces), suffix);
 }
 

@@ -18,8 +18,11 @@ enum kfac_strategy { KFAC_ALL, KFAC_EACH, KFAC_ROOT };
 extern const char *const kfac_damping_states[DAMPING_COUNT];
 #define KFAC_INTERVAL_STATE "kfac update_interval"
 #define KFAC_REFRESHES_STATE "kfac refreshes"
-#define KFAC_SUM " factor_sum" /* ends the name of a factor's sum over a mini-batch's parts, which is 0 between steps  \
-                                */
+
+/* Parts of the names of a block's states. The second ends that of a sum over micro-batches, which is 0 between steps.
+ */
+#define KFAC_MATRIX " kfac_"
+#define KFAC_SUM " factor_sum"
 
 /* A value that moves from the first to the second. */
 struct kfac_ramp {

@@ -13,6 +13,7 @@ struct usage {
     int partner;  /* the bias of these weights at every site, or the weights of this bias; or UNSEEN or SEVERAL */
     int block[2]; /* 1 + its block as weights, and as a lone bias */
     int last_site[2];
+    bool multiplies; /* at some site. It then has that block alone, even if it is a bias elsewhere */
 };
 
 static bool counts(const struct kfac_step *step, int site) {
@@ -75,16 +76,19 @@ static void gather_sites(const struct graph *g, const struct kfac_step *step, st
         usage[i].partner = UNSEEN;
     for (int s = 0; s < step->n_sites; s++) {
         const struct site *site = &step->sites[s];
-        if (counts(step, s))
-            note_partner(&usage[site->weights], site->kind == SITE_DECONV ? SEVERAL : site->bias);
-        if (counts(step, s) && site->bias >= 0)
+        if (!counts(step, s))
+            continue;
+        usage[site->weights].multiplies = true;
+        note_partner(&usage[site->weights], site->kind == SITE_DECONV ? SEVERAL : site->bias);
+        if (site->bias >= 0)
             note_partner(&usage[site->bias], site->weights);
     }
     for (int s = 0; s < step->n_sites; s++) {
         const struct site *site = &step->sites[s];
         if (!counts(step, s))
             continue;
-        const int bias = site->bias >= 0 && step->weights[site->bias].trained ? site->bias : -1;
+        const int bias =
+            site->bias >= 0 && step->weights[site->bias].trained && !usage[site->bias].multiplies ? site->bias : -1;
         const bool joins = bias >= 0 && usage[site->weights].partner == bias && usage[bias].partner == site->weights;
         add_site(out, step, &usage[site->weights], block_of_weights(g, site, joins ? bias : -1), s);
         if (bias >= 0 && !joins) {

@@ -43,6 +43,10 @@ static sunder_status read_lists(const struct reader *r, struct kfac *out) {
             return r->err->status;
     if (read_ramp(r, "update_intervals", p->update_intervals, 1, 1, &out->interval) != SUNDER_OK)
         return r->err->status;
+    if (out->interval.from != floor(out->interval.from) || out->interval.to != floor(out->interval.to)) {
+        error_write(r->err, SUNDER_ERR_INPUT, "its numbers must be whole");
+        return blame(r, "update_intervals");
+    }
     int64_t *epochs;
     if (fields_integers(r->pool, p->kfac_use_interval, &epochs, &out->n_use_epochs, r->err) != SUNDER_OK)
         return blame(r, "kfac_use_interval");

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "train/trainer.h"
 
@@ -22,6 +23,11 @@ void kfac_steps_prepare(struct trainer *t) {
     for (enum kfac_damping which = 0; which < DAMPING_COUNT; which++)
         *scalar_state(t, kfac_damping_states[which]) = kfac_damping(kfac, which, phase->steps);
     *scalar_state(t, KFAC_INTERVAL_STATE) = (double)kfac_update_interval(kfac, phase->steps);
+}
+
+void kfac_steps_state_is_new(struct trainer *t, const char *name) {
+    if (t->model.kfac.enabled && strstr(name, KFAC_MATRIX))
+        *scalar_state(t, KFAC_REFRESHES_STATE) = 0;
 }
 
 static int64_t groups_of(const struct trainer *t, const struct kfac_matrix *matrix) {

@@ -6,10 +6,11 @@ target_link_libraries(test_scratch PUBLIC sunder_format PkgConfig::JANSSON PkgCo
 add_library(test_outcome STATIC outcome.c)
 target_link_libraries(test_outcome PUBLIC test_scratch sunder_api)
 
-foreach(subject loop run_folder callbacks weights options plan precision micro_batches)
+foreach(subject loop run_folder callbacks weights options plan precision micro_batches kfac kfac_blocks)
     sunder_test(train_${subject} SOURCES test_${subject}.c LIBRARIES test_outcome)
 endforeach()
 sunder_test(train_parallel SOURCES test_parallel.c LIBRARIES test_outcome MPI::MPI_C RANKS 5)
+sunder_test(train_kfac_parallel SOURCES test_kfac_parallel.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 sunder_test(train_memory_limit SOURCES test_memory_limit.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 
 set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree loader_fetch executable_run)

@@ -129,7 +129,7 @@ TEST(bad_settings_are_refused_by_name) {
     assert_run_refused(LINE STOP_AT(""), "", SUNDER_ERR_INPUT, "SGD needs stopping_criteria");
     assert_run_refused(LINE STOP_AT("max_seconds: nan"), "", SUNDER_ERR_INPUT, "max_seconds must be");
     assert_run_refused(LINE "trainer { training_algorithm { parameters { [a/lbann_data.KFAC] {} } } }", "",
-                       SUNDER_ERR_UNSUPPORTED, "KFAC is not supported yet");
+                       SUNDER_ERR_INPUT, "KFAC needs an sgd block");
     assert_run_refused(LINE "trainer { training_algorithm { parameters { [a/lbann_data.LTFB] {} } } }", "",
                        SUNDER_ERR_UNSUPPORTED, "LTFB is not supported yet");
     assert_run_refused(LINE "trainer { training_algorithm {} }", "", SUNDER_ERR_INPUT, "must hold SGD");

@@ -6,6 +6,7 @@
 #include "train/checkpoint/files.h"
 #include "train/checkpoint/identity.h"
 #include "train/checkpoint/shelf.h"
+#include "train/kfac_steps.h"
 #include "train/share.h"
 #include "train/trainer.h"
 
@@ -80,7 +81,10 @@ static sunder_status tell_of_new_states(struct trainer *t, const struct manifest
     int count = 0;
     for (int i = 0; i < runtime_state_count(t->model.runtime); i++) {
         const char *name = runtime_state_name(t->model.runtime, i);
-        if (model_state_lasts(name) && names_find(&saved, name) < 0 && count++ == 0)
+        if (!model_state_lasts(name) || names_find(&saved, name) >= 0)
+            continue;
+        kfac_steps_state_is_new(t, name);
+        if (count++ == 0)
             example = name;
     }
     if (st == SUNDER_OK && example)

@@ -3,9 +3,10 @@
  * memory; but if it would wait for an all-reduce it runs last, so that the transfer overlaps with everything else.
  * The update of sharded weights waits for only two more kernels, or every whole gradient would be kept to the end.
  * Where any state is split, so does a scalar, since all updates may depend on one: whether the loss is finite.
- * What waits for a second all-reduce runs after all that waits for only one, so ranks invert K-FAC's factors at once.
- */
+ * What waits for a second all-reduce runs after all that waits for only one. Inversions that have owners all run when
+ * the last is ready, or a rank would wait for another's inverse before it began its own. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "compile/tasks.h"
 
@@ -21,6 +22,7 @@ struct scheduler {
     int64_t *time;      /* by task */
     int64_t *last_read; /* by the id of a state */
     int64_t end;        /* later than every position */
+    int64_t inversions; /* the time of those that have owners */
     int task;           /* the one being timed */
     bool splits_state;
 };
@@ -71,11 +73,21 @@ static void note_read(struct fate *input, void *context) {
     s->last_read[input->viewed_state] = max64(s->last_read[input->viewed_state], s->time[s->task]);
 }
 
+static bool is_owned_inversion(const struct tasks *t, int task) {
+    const struct node *n = t->fate[t->list.at[task].first].node;
+    if (n->op != &op_inverse)
+        return false;
+    const struct placement placement = placement_of_result(t->layout, n);
+    return placement_is_split(&placement);
+}
+
 static void choose_time(struct scheduler *s, int index) {
     const struct task *task = &s->t->list.at[index];
     const struct fate *fate = s->t->fate, *first = &fate[task->first];
     s->task = index;
     s->time[index] = first->deferred ? 0 : task->position;
+    if (is_owned_inversion(s->t, index))
+        s->time[index] = max64(s->time[index], s->inversions);
     for (int id = task->first; id; id = fate[id].next) {
         const struct node *n = fate[id].node;
         tasks_visit_inputs(s->t, n, wait_for, s);
@@ -84,6 +96,19 @@ static void choose_time(struct scheduler *s, int index) {
     }
     for (int id = task->first; id; id = fate[id].next)
         tasks_visit_inputs(s->t, fate[id].node, note_read, s);
+}
+
+/* Of slots in the order of their positions. Returns the first time at which every owned inversion is ready, or 0. */
+static int64_t choose_times(struct scheduler *s, struct slot *slots) {
+    int64_t ready = 0;
+    memset(s->last_read, 0, (size_t)graph_size(s->t->g) * sizeof *s->last_read);
+    for (struct slot *slot = slots; slot < slots + s->t->list.count; slot++) {
+        choose_time(s, slot->task);
+        slot->time = s->time[slot->task];
+        if (is_owned_inversion(s->t, slot->task))
+            ready = max64(ready, max64(slot->time + 1, s->end));
+    }
+    return ready;
 }
 
 static int compare_slots(const void *left, const void *right) {
@@ -104,10 +129,9 @@ bool tasks_schedule(struct tasks *t) {
         for (int i = 0; i < count; i++)
             slots[i] = (struct slot){0, t->list.at[i].position, i};
         qsort(slots, (size_t)count, sizeof *slots, compare_slots);
-        for (int i = 0; i < count; i++) {
-            choose_time(&s, slots[i].task);
-            slots[i].time = s.time[slots[i].task];
-        }
+        s.inversions = choose_times(&s, slots);
+        if (s.inversions)
+            choose_times(&s, slots);
         qsort(slots, (size_t)count, sizeof *slots, compare_slots);
         for (int i = 0; i < count; i++)
             t->order[i] = slots[i].task;

@@ -144,6 +144,24 @@ TEST(every_rank_inverts_unless_the_strategy_is_root) {
     }
 }
 
+/* Rank 0's program. A wait between two of its inversions would be for another rank's. */
+TEST(owners_invert_at_the_same_time) {
+    static const char *const cases[][2] = {
+        {NORM, "data"}, {NORM, "height=2,sharded"}, {NORM WITH(DISTRIBUTED), "model"}};
+    const char *logs[COUNT(cases)];
+    share_directory();
+    for (int i = 0; i < COUNT(cases); i++)
+        logs[i] = run_on_first(2, cases[i][0],
+                               scratch_format("--parallel=%s --print_program --max_steps=1 --out=%d", cases[i][1], i))
+                      .log;
+    for (int i = 0; i < COUNT(cases) && rank == 0; i++) {
+        assert_true(occurrences(logs[i], "inverse") > 1);
+        const char *first = strstr(logs[i], "inverse"), *wait = strstr(first, " wait ");
+        assert_non_null(wait);
+        assert_int_equal(occurrences(wait, "inverse"), 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_SCRATCH(layouts_and_strategies_agree),
@@ -151,6 +169,7 @@ int main(void) {
         IN_SCRATCH(bf16_agrees_as_far_as_its_8_bits_allow),
         IN_SCRATCH(fp16_agrees_as_far_as_its_11_bits_allow),
         IN_SCRATCH(a_run_resumes_between_refreshes_on_other_ranks),
+        IN_SCRATCH(owners_invert_at_the_same_time),
         IN_SCRATCH(every_rank_inverts_unless_the_strategy_is_root),
     };
     int provided;

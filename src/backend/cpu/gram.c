@@ -157,8 +157,7 @@ sunder_status cpu_prepare_gram(struct kernel *kernel, const struct simd *simd, s
     if (!p)
         return error_memory(err);
     *p = (struct plan){simd->products, .params = *(const struct gram_params *)call->params, simd->dtype};
-    struct view positions = call->view[0]; /* which is empty if the windows hold nothing but padding */
-    positions.box.range[0] = call->loops->range[GRAM_SAMPLE_LOOP];
+    struct view positions = call->view[0];
     for (int d = SPATIAL_FIRST; d < positions.box.rank; d++)
         positions.box.range[d] = call->loops->range[GRAM_SAMPLE_LOOP + d - 1];
     struct patches *t = &p->patches;

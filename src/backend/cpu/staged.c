@@ -64,6 +64,8 @@ static sunder_status stage_view(struct plan *p, int i, const struct simd *simd, 
     const bool result = i >= p->call.n_in;
     s->view[result] = p->view[i];
     s->view[!result] = p->view[i] = dense_like(&p->view[i]);
+    if (box_entries(&p->view[i].box) == 0) /* windows that hold nothing but padding */
+        return SUNDER_OK;
     s->call = (struct call){NULL, &copy, 1, 1, s->view};
     s->kernel.call = &s->call;
     s->offset = p->scratch;

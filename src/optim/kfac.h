@@ -49,8 +49,8 @@ struct kfac {
 };
 
 /* The lists lie in the pool. */
-sunder_status kfac_configure(const struct experiment *experiment, const struct LbannData__KFAC *message,
-                             struct pool *pool, struct notices *notices, struct kfac *out, sunder_error *err);
+sunder_status kfac_configure(const struct experiment *experiment, const struct LbannData__KFAC *p, struct pool *pool,
+                             struct notices *notices, struct kfac *out, sunder_error *err);
 
 /* ---- kfac_schedule.c. Steps and epochs count from 0. ---- */
 

@@ -43,7 +43,7 @@ struct blocks {
 };
 
 #define FOR_EACH_SITE(s, blocks, block)                                                                                \
-    for (int s = (block)->site; (s) >= 0; (s) = (blocks)->next_site[(block)->weights < 0][s])
+    for (int(s) = (block)->site; (s) >= 0; (s) = (blocks)->next_site[(block)->weights < 0][s])
 
 #define FOR_EACH_PIECE(piece, factor)                                                                                  \
     for (struct factor_piece * (piece) = (factor)->pieces; (piece) != (factor)->pieces + (factor)->n_pieces; (piece)++)

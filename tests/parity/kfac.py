@@ -174,4 +174,5 @@ class Preconditioner:
                 d = s.learning_rate_factor * solved.reshape(w.shape)
                 if kind != "batch_normalization":
                     d = d * (s.max_update_norm / (rate * d.norm())).clamp(max=1)
+                assert w.grad is not None
                 w.grad += d - gradient

@@ -21,6 +21,7 @@ enum { OPERATIONS_PER_THREAD = 1 << 15 }; /* less work is not worth another thre
 
 static const double packing = 6;            /* the multiply-adds that packing an entry of a matrix costs */
 static const double weights_gradient = 1.1; /* its time over the forward pass's: it reads across the patches */
+static const double sparse_gradient = 2;    /* each of its multiply-adds needs a load of its own */
 
 /* `count` products of an m x k and a k x n matrix. */
 struct product {
@@ -118,6 +119,18 @@ static struct work inverse_work(const struct call *call) {
     return (struct work){entries * side / 2, entries * TERMS_REFERENCE, eigen ? 40 : 4};
 }
 
+/* The forward pass does all of the convolution's products. The gradients do one for each window, at a slower rate. */
+static struct work conv_pool_work(const struct call *call) {
+    const struct conv_pool_params *params = call->params;
+    const bool input = call->op == &op_conv_pool_grad_input, weights = call->op == &op_conv_pool_grad_weights;
+    const struct view *w = &call->view[weights ? 3 : 1], *pooled = &call->view[input ? 0 : weights ? 1 : 2];
+    const double filters = (double)view_extent(pooled, 1);
+    struct product p = {1, entries_of(pooled) / filters, filters, entries_of(w) / filters};
+    for (int axis = 0; call->op == &op_conv_pool && axis < pooled->box.rank - 2; axis++)
+        p.m *= (double)params->window[axis];
+    return product_work(p, call->op == &op_conv_pool ? 1 : sparse_gradient);
+}
+
 static bool is_conv(const struct op_def *op) {
     return op == &op_conv || op == &op_conv_grad_input || op == &op_conv_grad_weights;
 }
@@ -129,6 +142,8 @@ static struct work call_work(const struct call *call) {
         return product_work(matmul_product(call), 1);
     if (is_conv(call->op))
         return product_work(conv_product(call), call->op == &op_conv_grad_weights ? weights_gradient : 1);
+    if (call->op == &op_conv_pool || call->op == &op_conv_pool_grad_input || call->op == &op_conv_pool_grad_weights)
+        return conv_pool_work(call);
     if (call->op == &op_gram)
         return gram_work(call);
     if (call->op == &op_inverse)

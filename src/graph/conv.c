@@ -89,6 +89,27 @@ const struct op_def op_conv_grad_input = {"conv_grad_input", OP_KERNEL, sizeof(s
 const struct op_def op_conv_grad_weights = {"conv_grad_weights", OP_KERNEL, sizeof(struct conv_params),
                                             describe_grad_weights};
 
+/* Puts `pooled` in the place of y. The winners are read as its gradient is. */
+static void describe_pooled(struct graph *g, const struct node *n, struct description *d) {
+    const struct conv_pool_params *p = n->params;
+    const bool input = n->op == &op_conv_pool_grad_input, weights = n->op == &op_conv_pool_grad_weights;
+    const struct conv_params params = {p->conv.conv, p->conv.x, p->conv.w, p->pooled};
+    const struct node dense = {n->op, .n_in = 2, .in = n->in, .params = &params};
+    (input ? describe_grad_input : weights ? describe_grad_weights : describe_conv)(g, &dense, d);
+    for (int dim = SPATIAL_FIRST; dim < d->rank; dim++)
+        d->reads[0][dim] =
+            (input ? sliding_backward : sliding_forward)(conv_pool_sliding(p, dim), d->reads[0][dim].loop);
+    for (int dim = 0; n->n_in > 2 && dim < d->rank; dim++)
+        d->reads[2][dim] = d->reads[input ? 0 : 1][dim];
+}
+
+/* The compiler brings these in once the gradients are taken. */
+const struct op_def op_conv_pool = {"conv_pool", OP_KERNEL, sizeof(struct conv_pool_params), describe_pooled};
+const struct op_def op_conv_pool_grad_input = {"conv_pool_grad_input", OP_KERNEL, sizeof(struct conv_pool_params),
+                                               describe_pooled};
+const struct op_def op_conv_pool_grad_weights = {"conv_pool_grad_weights", OP_KERNEL, sizeof(struct conv_pool_params),
+                                                 describe_pooled};
+
 /* A backend prepares for each tap of a kernel, and for each position between two of its strides. */
 static void check_limits(struct graph *g, const struct shape *w, const struct conv *conv) {
     enum { MAX_TAPS = 1 << 20, MAX_STRIDE_PRODUCT = 1 << 16 };

@@ -173,6 +173,7 @@ struct value graph_add(struct graph *g, const struct op_def *op, int n_in, const
 void graph_rewrite(struct graph *g, struct value v, const struct node *model, const struct value *in) {
     struct node n = *model;
     n.self = v;
+    n.params = pool_copy(&g->pool, model->params, model->op->params_size);
     build(g, &n, in);
     if (!graph_failed(g))
         *g->nodes.at[v.id] = n;

@@ -95,7 +95,8 @@ struct op_def {
 /* The registry. */
 extern const struct op_def op_feed, op_state, op_assign, op_output, op_constant, op_map, op_reduce, op_iota, op_random,
     op_matmul, op_reshape, op_transpose, op_slice, op_concat, op_pad, op_conv, op_conv_grad_input, op_conv_grad_weights,
-    op_pool, op_pool_winners, op_pool_grad, op_gram, op_inverse;
+    op_conv_pool, op_conv_pool_grad_input, op_conv_pool_grad_weights, op_pool, op_pool_winners, op_pool_grad, op_gram,
+    op_inverse;
 
 /* Copies the operands and op->params_size bytes of parameters into a new node. */
 struct value graph_add(struct graph *g, const struct op_def *op, int n_in, const struct value *in, const void *params);
@@ -178,6 +179,15 @@ struct transpose_params {
 struct conv_params {
     struct conv conv;
     struct shape x, w, y;
+};
+
+/* A convolution of one group, and the maximum over windows that tile its result; what is left at the end of an axis is
+ * dropped. The ops are the convolution's with `pooled` in the place of y, and with op_pool_winners as the first one's
+ * side result and as the gradients' third operand. */
+struct conv_pool_params {
+    struct conv_params conv;
+    int64_t window[SPATIAL_MAX];
+    struct shape pooled;
 };
 
 enum { GRAM_SAMPLE_LOOP = 3 }; /* after the result's, and before the positions */

@@ -25,6 +25,13 @@ static inline struct sliding pool_sliding(const struct pool_params *p, int dim) 
     return (struct sliding){p->pooling.size[s], p->pooling.stride[s], p->pooling.pad[s], 1};
 }
 
+/* All that one pooled entry sees of x. */
+static inline struct sliding conv_pool_sliding(const struct conv_pool_params *p, int dim) {
+    const struct sliding s = conv_sliding(&p->conv, dim);
+    const int64_t window = p->window[dim - SPATIAL_FIRST];
+    return (struct sliding){(window - 1) * s.stride + sliding_reach(s), window * s.stride, s.pad, 1};
+}
+
 /* How a loop over y's positions reads x, and how a loop over x's reads y. */
 struct access sliding_forward(struct sliding s, int loop);
 struct access sliding_backward(struct sliding s, int loop);

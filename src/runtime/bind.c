@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "compile/patterns.h"
 #include "compile/placement.h"
 #include "runtime/forecast.h"
 #include "runtime/internal.h"
@@ -31,9 +32,15 @@ static void release_kernels(const struct program *program, struct kernel *kernel
     mem_free(kernels);
 }
 
-sunder_status runtime_rehearse(const struct runtime *runtime, const struct graph *g, const struct layout *layout,
-                               int rank, bool with_kernels, struct program *program, sunder_error *err) {
-    sunder_status st = program_compile(g, layout, rank, &runtime->backend->target, program, err);
+static sunder_status compile(const struct runtime *runtime, struct graph *g, const struct layout *layout, int rank,
+                             struct program *program, sunder_error *err) {
+    patterns_fuse(g, layout, &runtime->backend->target);
+    return program_compile(g, layout, rank, &runtime->backend->target, program, err);
+}
+
+sunder_status runtime_rehearse(const struct runtime *runtime, struct graph *g, const struct layout *layout, int rank,
+                               bool with_kernels, struct program *program, sunder_error *err) {
+    sunder_status st = compile(runtime, g, layout, rank, program, err);
     if (st == SUNDER_OK && with_kernels) {
         struct kernel *kernels = NEW(struct kernel, program->code.count);
         st = kernels ? prepare_kernels(runtime->backend, program, kernels, err) : error_memory(err);
@@ -79,7 +86,7 @@ static sunder_status bind_locally(struct executable *e, struct graph *g, const s
     if (layout_ranks(layout) != comm_size(runtime->comm))
         return error_set(err, SUNDER_ERR_INPUT, "the layout is for %d ranks, not %d", layout_ranks(layout),
                          comm_size(runtime->comm));
-    sunder_status st = program_compile(g, layout, comm_rank(runtime->comm), &runtime->backend->target, program, err);
+    sunder_status st = compile(runtime, g, layout, comm_rank(runtime->comm), program, err);
     if (st != SUNDER_OK)
         return st;
     e->kernel = NEW(struct kernel, program->code.count);

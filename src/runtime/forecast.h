@@ -7,8 +7,8 @@
 
 /* The program that runtime_compile would make on `rank`, with its memory planned and none of it taken. Preparing the
  * kernels, for their names and workspaces, can take far longer than the rest. Free the program whatever the status. */
-sunder_status runtime_rehearse(const struct runtime *runtime, const struct graph *g, const struct layout *layout,
-                               int rank, bool with_kernels, struct program *program, sunder_error *err);
+sunder_status runtime_rehearse(const struct runtime *runtime, struct graph *g, const struct layout *layout, int rank,
+                               bool with_kernels, struct program *program, sunder_error *err);
 
 /* The default figures for this processor. */
 sunder_status runtime_default_machine(int threads, struct machine *out, sunder_error *err);

@@ -51,7 +51,7 @@ static int interior_rank(const struct model *model) {
 }
 
 /* A step's programs run in turn, and share their memory. */
-static sunder_status add_part(const struct planner *p, const struct graph *g, double runs, int rank, bool with_kernels,
+static sunder_status add_part(const struct planner *p, struct graph *g, double runs, int rank, bool with_kernels,
                               struct cost *step, sunder_error *err) {
     const struct layout layout = layout_data_parallel(p->model->arrangement.ranks);
     struct program program = {0};

@@ -116,6 +116,10 @@ BUILDER(conv_block) {
     return graph_pool(g, graph_map(g, c->text, "y, bias", 2, (struct value[]){y, bias}), &c->pooling);
 }
 
+BUILDER(conv_pool) {
+    return graph_pool(g, conv(g, c, in), &c->pooling);
+}
+
 BUILDER(softmax) {
     return graph_softmax(g, in[0], (unsigned)c->number[0]);
 }
@@ -240,6 +244,14 @@ static const struct op_case cases[] = {
                              .text = "leaky_relu(y + bias, 0.3)", .pooling = {POOL_MAX, {2, 2}, {2, 2}}},
     {"pool must come last",  conv_block, {"n2 c3 h8 w6", "f5 c3 3 3", "1 f5 6 4"}, "2x5x3x2",
                              .text = "relu(y + bias)", .pooling = {POOL_MAX, {2, 2}, {2, 2}}},
+    {"pooled, 1-D",          conv_pool, {"n3 c2 w15", "f5 c2 3"}, "3x5x4", .pooling = {POOL_MAX, {3}, {3}}},
+    {"pooled, one channel",  conv_pool, {"n3 c1 h11 w12", "f6 c1 5 5"}, "3x6x3x4", .pooling = {POOL_MAX, {2, 2}, {2, 2}}},
+    {"pooled, 2-D",          conv_pool, {"n2 c17 h6 w7", "f19 c17 3 3"}, "2x19x3x3", .conv = {.pad = {1, 1}},
+                             .pooling = {POOL_MAX, {2, 2}, {2, 2}}},
+    {"pooled, 3-D",          conv_pool, {"n1 c16 d6 h4 w5", "f9 c16 3 3 3"}, "1x9x3x2x2", .conv = {.pad = {1, 1, 1}},
+                             .pooling = {POOL_MAX, {2, 2, 2}, {2, 2, 2}}},
+    {"pooled, strided",      conv_pool, {"n2 c9 h13 w11", "f4 c9 3 2"}, "2x4x3x3", .conv = {{2, 1}, {1, 1}, {1, 2}},
+                             .pooling = {POOL_MAX, {2, 3}, {2, 3}}},
 
     {"softmax",              softmax, {"n5 c3 w21"}, "5x3x21", .number = {AXES_FROM(1)}},
     {"softmax of channels",  softmax, {"n2 c5 w6"}, "2x5x6", .number = {AXIS(1)}, .low = 998, .high = 1002},

@@ -112,11 +112,17 @@ static sunder_status prepare(struct kernel *kernel, sunder_error *err) {
 }
 
 static enum order order(const struct node *n, int operand) {
-    if (n->op == &op_conv || n->op == &op_conv_grad_input)
+    if (n->op == &op_conv || n->op == &op_conv_grad_input || n->op == &op_conv_pool ||
+        n->op == &op_conv_pool_grad_input)
         return operand == 1 ? ORDER_ROW_MAJOR : ORDER_CHANNELS_LAST;
-    if (n->op == &op_conv_grad_weights || n->op == &op_gram)
+    if (n->op == &op_conv_grad_weights || n->op == &op_conv_pool_grad_weights || n->op == &op_gram)
         return operand == OPERAND_RESULT ? ORDER_ROW_MAJOR : ORDER_CHANNELS_LAST;
     return n->op == &op_pool || n->op == &op_pool_grad ? ORDER_CHANNELS_LAST : ORDER_ANY;
 }
 
-const struct backend backend_cpu = {"cpu", {order}, prepare};
+static bool fuses_pool(const struct op_def *op, const struct conv_pool_params *params, enum dtype dtype) {
+    (void)params;
+    return row_of(&(struct call){op, .view = &(struct view){dtype}});
+}
+
+const struct backend backend_cpu = {"cpu", {order, fuses_pool}, prepare};

@@ -1,4 +1,6 @@
-/* Reference kernels for matmul and the three convolutions. */
+/* Reference kernels for matmul and the three convolutions, alone and with max pooling. */
+#include <math.h>
+
 #include "backend/ref/ref.h"
 #include "graph/sliding.h"
 
@@ -54,4 +56,68 @@ void ref_conv(const struct call *call, const struct ref_tensor *t, double *sums)
         }
     }
     ref_store_sums(t[2], sums);
+}
+
+static int64_t window_taps(const struct conv_pool_params *p) {
+    int64_t taps = 1;
+    for (int d = SPATIAL_FIRST; d < p->pooled.rank; d++)
+        taps *= p->window[d - SPATIAL_FIRST];
+    return taps;
+}
+
+/* The entry of the convolution's result that is number `tap` in the window of a pooled entry. */
+static void unpool(const struct conv_pool_params *p, const int64_t *at_pooled, int64_t tap, int64_t *at_y) {
+    for (int d = p->pooled.rank - 1; d >= 0; d--) {
+        const int64_t size = d < SPATIAL_FIRST ? 1 : p->window[d - SPATIAL_FIRST];
+        at_y[d] = at_pooled[d] * size + tap % size;
+        tap /= size;
+    }
+}
+
+void ref_conv_pool(const struct call *call, const struct ref_tensor *t, double *sums) {
+    (void)sums;
+    const struct conv_pool_params *p = call->params;
+    int64_t at[SHAPE_MAX_RANK], at_x[SHAPE_MAX_RANK] = {0}, at_w[SHAPE_MAX_RANK], at_y[SHAPE_MAX_RANK] = {0};
+    FOR_EACH_INDEX (at, &t[2].view->box) {
+        struct box filter = t[1].view->box;
+        filter.range[0] = (struct range){at[1], at[1] + 1};
+        double best = 0;
+        int64_t winner = 0;
+        for (int64_t tap = 0; tap < window_taps(p); tap++) {
+            double y = 0;
+            unpool(p, at, tap, at_y);
+            FOR_EACH_INDEX (at_w, &filter)
+                if (meets(&p->conv, &t[0].view->box, at_y, at_w, at_x))
+                    y += ref_get(t[0], at_x) * ref_get(t[1], at_w);
+            if (tap == 0 || y > best || isnan(y)) {
+                best = y;
+                winner = tap;
+            }
+        }
+        ref_set(t[2], at, best);
+        if (call->n_out > 1)
+            ref_set(t[3], at, (double)winner);
+    }
+}
+
+/* As ref_conv, over the winners alone. */
+void ref_conv_pool_grad(const struct call *call, const struct ref_tensor *t, double *sums) {
+    const struct conv_pool_params *p = call->params;
+    const bool grad_input = call->op == &op_conv_pool_grad_input;
+    const struct ref_tensor x = t[grad_input ? 3 : 0], w = t[grad_input ? 1 : 3], dy = t[grad_input ? 0 : 1];
+    int64_t at[SHAPE_MAX_RANK], at_x[SHAPE_MAX_RANK] = {0}, at_w[SHAPE_MAX_RANK], at_y[SHAPE_MAX_RANK] = {0};
+    FOR_EACH_INDEX (at, &dy.view->box) {
+        struct box filter = w.view->box;
+        filter.range[0] = (struct range){at[1], at[1] + 1};
+        unpool(p, at, (int64_t)ref_get(t[2], at), at_y);
+        FOR_EACH_INDEX (at_w, &filter) {
+            if (!meets(&p->conv, &x.view->box, at_y, at_w, at_x))
+                continue;
+            if (grad_input)
+                sums[view_offset(x.view, at_x)] += ref_get(dy, at) * ref_get(w, at_w);
+            else
+                sums[view_offset(w.view, at_w)] += ref_get(x, at_x) * ref_get(dy, at);
+        }
+    }
+    ref_store_sums(t[3], sums);
 }

@@ -17,6 +17,9 @@ static const struct row {
     {&op_conv, "ref:conv", ref_conv, true},
     {&op_conv_grad_input, "ref:conv_grad_input", ref_conv, true},
     {&op_conv_grad_weights, "ref:conv_grad_weights", ref_conv, true},
+    {&op_conv_pool, "ref:conv_pool", ref_conv_pool},
+    {&op_conv_pool_grad_input, "ref:conv_pool_grad_input", ref_conv_pool_grad, true},
+    {&op_conv_pool_grad_weights, "ref:conv_pool_grad_weights", ref_conv_pool_grad, true},
     {&op_pool, "ref:pool", ref_pool},
     {&op_pool_grad, "ref:pool_grad", ref_pool_grad, true},
     {&op_gram, "ref:gram", ref_gram, true},
@@ -66,4 +69,9 @@ static enum order any_order(const struct node *n, int operand) {
     return ORDER_ANY;
 }
 
-const struct backend backend_ref = {"ref", {any_order}, prepare};
+static bool always(const struct op_def *op, const struct conv_pool_params *params, enum dtype dtype) {
+    (void)op, (void)params, (void)dtype;
+    return true;
+}
+
+const struct backend backend_ref = {"ref", {any_order, always}, prepare};

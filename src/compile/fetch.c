@@ -1,13 +1,21 @@
 /* Getting an operand to where, and into the form in which, a node reads it. */
 #include "compile/lowering.h"
 
-static void remember(struct lowering *l, struct held *held, struct variant variant) {
-    variant.next = held->variants;
+/* Only a value's latest variants are used again, or each of its many slices would search those of all the others. */
+enum { VARIANTS_SEARCHED = 32 };
+
+static void remember(struct lowering *l, struct variant **list, struct variant variant) {
+    variant.next = *list;
+    variant.number = *list ? (*list)->number + 1 : 0;
     variant.phase = l->phase;
     struct variant *kept = pool_copy(&l->pool, &variant, sizeof variant);
     if (kept)
-        held->variants = kept;
+        *list = kept;
     l->failed |= !kept;
+}
+
+static bool is_recent(const struct variant *v, const struct variant *latest) {
+    return v && latest->number - v->number < VARIANTS_SEARCHED;
 }
 
 /* An activation's variant serves the backward pass too, and takes the original's place in memory. Weights stay in
@@ -27,11 +35,11 @@ static struct piece in_placement(struct lowering *l, const struct node *source, 
         const struct box box = placement_box(need, l->rank);
         return piece_crop(&held->piece, &box);
     }
-    for (const struct variant *v = held->variants; v; v = v->next)
-        if (v->moved && placement_equal(&v->placement, need) && is_current(l, source, v))
+    for (const struct variant *v = held->moved; is_recent(v, held->moved); v = v->next)
+        if (placement_equal(&v->placement, need) && is_current(l, source, v))
             return v->piece;
     const struct piece moved = move_start(l, held, &have, need, order);
-    remember(l, held, (struct variant){.moved = true, .placement = *need, .piece = moved});
+    remember(l, &held->moved, (struct variant){.placement = *need, .piece = moved});
     return moved;
 }
 
@@ -45,14 +53,16 @@ static struct piece in_form(struct lowering *l, const struct node *source, const
     if (has_form(&piece->view, dtype, order))
         return *piece;
     move_finish(l);
-    for (const struct variant *v = held->variants; v; v = v->next)
-        if (box_equal(&v->piece.view.box, &piece->view.box) && has_form(&v->piece.view, dtype, order) &&
-            is_current(l, source, v))
-            return v->piece;
+    const struct variant *lists[] = {held->copies, held->moved};
+    for (int i = 0; i < COUNT(lists); i++)
+        for (const struct variant *v = lists[i]; is_recent(v, lists[i]); v = v->next)
+            if (box_equal(&v->piece.view.box, &piece->view.box) && has_form(&v->piece.view, dtype, order) &&
+                is_current(l, source, v))
+                return v->piece;
     const struct nesting nesting = nesting_of_order(order, piece->view.box.rank);
     const struct piece copy = lower_temporary(l, dtype, &piece->view.box, &nesting);
     emit_copy(l, piece, &copy);
-    remember(l, held, (struct variant){.piece = copy});
+    remember(l, &held->copies, (struct variant){.piece = copy});
     return copy;
 }
 

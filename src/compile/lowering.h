@@ -9,8 +9,8 @@
 /* Another form of a value, kept for later readers: moved to another placement, or copied to another order. */
 struct variant {
     struct variant *next;
-    enum phase phase; /* in which it was made */
-    bool moved;
+    enum phase phase;           /* in which it was made */
+    int number;                 /* of those before it in its list */
     struct placement placement; /* if moved */
     struct piece piece;
 };
@@ -18,9 +18,9 @@ struct variant {
 /* This rank's piece of a value. */
 struct held {
     struct piece piece;
-    int bucket; /* 1 + the bucket that completes it, or 0 */
-    struct variant *variants;
-    const struct piece *room; /* the piece and the space for halos around it, or NULL */
+    int bucket;                     /* 1 + the bucket that completes it, or 0 */
+    struct variant *moved, *copies; /* latest first. Only the first list is alike on all ranks */
+    const struct piece *room;       /* the piece and the space for halos around it, or NULL */
 };
 
 /* The box that a value's readers need between them, and their memory order. */

@@ -25,6 +25,7 @@ struct scheduler {
     int64_t inversions; /* the time of those that have owners */
     int task;           /* the one being timed */
     bool splits_state;
+    int *next_kernel; /* by position: that of the first kernel after it, or else the last */
 };
 
 /* Whether the task in hand needs only a part of a large value, so that running it soon frees memory. */
@@ -51,12 +52,19 @@ static bool splits_state(const struct tasks *t) {
     return false;
 }
 
-/* The position by which so many more kernels have run. */
-static int64_t after_kernels(const struct tasks *t, int64_t position, int kernels) {
-    while (kernels > 0 && position + 1 < graph_size(t->g)) {
-        const struct node *n = t->fate[++position].node;
-        kernels -= n && n->self.id == position && n->op->kind == OP_KERNEL;
+static void find_next_kernels(struct scheduler *s) {
+    for (int position = graph_size(s->t->g) - 1, next = position; position >= 0; position--) {
+        const struct node *n = s->t->fate[position].node;
+        s->next_kernel[position] = next;
+        if (n && n->self.id == position && n->op->kind == OP_KERNEL)
+            next = position;
     }
+}
+
+/* The position by which so many more kernels have run. */
+static int64_t after_kernels(const struct scheduler *s, int64_t position, int kernels) {
+    for (; kernels > 0 && position < graph_size(s->t->g); kernels--)
+        position = s->next_kernel[position];
     return position;
 }
 
@@ -64,7 +72,7 @@ static void wait_for(struct fate *input, void *context) {
     struct scheduler *s = context;
     int64_t ready = s->time[input->task];
     if (!input->urgent && partial_team(s->t->layout, input->node, 0).size > 1)
-        ready = ready < s->end && is_wanted_soon(s, input) ? after_kernels(s->t, ready, 2) : ready + s->end;
+        ready = ready < s->end && is_wanted_soon(s, input) ? after_kernels(s, ready, 2) : ready + s->end;
     s->time[s->task] = max64(s->time[s->task], ready);
 }
 
@@ -124,8 +132,10 @@ bool tasks_schedule(struct tasks *t) {
                           .splits_state = splits_state(t)};
     struct slot *slots = NEW(struct slot, count);
     t->order = NEW(int, count);
-    const bool allocated = s.time && s.last_read && slots && t->order;
+    s.next_kernel = NEW(int, size);
+    const bool allocated = s.next_kernel && s.time && s.last_read && slots && t->order;
     if (allocated) {
+        find_next_kernels(&s);
         for (int i = 0; i < count; i++)
             slots[i] = (struct slot){0, t->list.at[i].position, i};
         qsort(slots, (size_t)count, sizeof *slots, compare_slots);
@@ -136,6 +146,7 @@ bool tasks_schedule(struct tasks *t) {
         for (int i = 0; i < count; i++)
             t->order[i] = slots[i].task;
     }
+    mem_free(s.next_kernel);
     mem_free(s.time);
     mem_free(s.last_read);
     mem_free(slots);

@@ -12,6 +12,7 @@ const struct fuzz_target fuzz_targets[] = {
 #endif
     {"idx", fuzz_idx},
     {"safetensors", fuzz_safetensors},
+    {"manifest", fuzz_manifest},
     {NULL},
 };
 

@@ -15,7 +15,7 @@ static void end_after(FILE *f, int part) {
 static void chain(FILE *f, int parts) {
     fputs(FIRST "amp { enabled: true init_scale: 2 }\n", f);
     for (int i = 1; i <= parts; i++)
-        fprintf(f, "layer { name: 'n%d' parents: 'n%d' " DENSE " }\n", i, i - 1);
+        fprintf(f, "layer { name: 'n%d' parents: 'n%d' %s }\n", i, i - 1, i % 8 ? DENSE : "softmax {}");
     end_after(f, parts);
 }
 
@@ -77,7 +77,10 @@ void large_write(const char *path, enum large kind, int parts) {
           "model { num_epochs: 1 layer { name: 'x' input { data_field: 'samples' } }\n",
           f);
     bodies[kind](f, parts);
-    fputs("layer { name: 'loss' parents: 'end' l2_norm2 {} } objective_function { layer_term { layer: 'loss' }\n", f);
+    /* A layout is named, since `auto` tries more layouts on some sizes than on others. */
+    fputs("layer { name: 'loss' parents: 'end' data_layout: 'model_parallel' l2_norm2 {} }\n"
+          "objective_function { layer_term { layer: 'loss' }\n",
+          f);
     for (int i = 1; i <= parts; i++) {
         if (kind == LARGE_CHAIN)
             fputs("l2_weight_regularization { scale_factor: 1e-9 }\n", f);

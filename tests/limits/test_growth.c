@@ -1,8 +1,7 @@
 /* Work and stack as a network grows. The `fuzz` preset reports every comparison that Sunder makes to a hook,
  * which counts work exactly, whatever the machine and its load.
  *
- * A cost a + b n + c n^2 is fitted to three small sizes. At 20,000 parts the last term must be under twice the
- * second: the fit takes the n log n of sorting for up to about once that. */
+ * A cost a + b n + c n^2 is fitted to three small sizes. At 20,000 parts the last term must be the smaller. */
 #include "limits/networks.h"
 #include "train/scratch.h"
 #include "train/trainer.h"
@@ -64,23 +63,24 @@ static struct usage measure(enum large kind, int parts, const char *ranks) {
     return usage;
 }
 
-/* The quadratic term over the linear one, at the largest size, from the costs at 1, 2 and 4 times the smallest. */
-static double excess(double at_1, double at_2, double at_4) {
-    const double quadratic = (at_4 - 3 * at_2 + 2 * at_1) / 6, linear = at_2 - at_1 - 3 * quadratic;
-    assert_true(linear > 0);
-    return quadratic / linear * LARGEST / SMALLEST;
+/* From the costs at 1, 2 and 4 times a size. */
+static bool is_proportionate(enum large kind, int size, const char *ranks) {
+    struct usage u[3];
+    for (int i = 0; i < COUNT(u); i++)
+        u[i] = measure(kind, size << i, ranks);
+    const double quadratic = (u[2].comparisons - 3 * u[1].comparisons + 2 * u[0].comparisons) / 6;
+    const double linear = u[1].comparisons - u[0].comparisons - 3 * quadratic;
+    const double excess = quadratic / linear * LARGEST / size;
+    const intptr_t deeper = (intptr_t)(u[1].lowest_frame - u[2].lowest_frame);
+    print_message("network %d from %d parts: quadratic over linear %.2f; %td bytes more stack\n", kind, size, excess,
+                  deeper);
+    return linear > 0 && excess < 1 && deeper < 1024;
 }
 
+/* Sorting, or a threshold that lies among the sizes, can pass for a square; but not among larger sizes too. */
 static void assert_proportionate(const char *ranks) {
-    for (enum large kind = 0; kind < LARGE_COUNT; kind++) {
-        struct usage u[3];
-        for (int i = 0; i < COUNT(u); i++)
-            u[i] = measure(kind, SMALLEST << i, ranks);
-        const double work = excess(u[0].comparisons, u[1].comparisons, u[2].comparisons);
-        const intptr_t deeper = (intptr_t)(u[1].lowest_frame - u[2].lowest_frame);
-        print_message("network %d: quadratic over linear %.2f; %td bytes more stack\n", kind, work, deeper);
-        assert_true(work < 2 && deeper < 1024);
-    }
+    for (enum large kind = 0; kind < LARGE_COUNT; kind++)
+        assert_true(is_proportionate(kind, SMALLEST, ranks) || is_proportionate(kind, 5 * SMALLEST, ranks));
 }
 
 TEST(training_grows_in_proportion) {

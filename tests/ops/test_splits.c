@@ -25,6 +25,7 @@ static void check_layout(const struct op_case *c, const struct outcome *expected
     if (rank >= ranks)
         return;
     struct setting setting = {group[ranks], .backend = "cpu"};
+    setenv("SUNDER_WINOGRAD", ranks == 3 || b != ROLE_NONE ? "always" : "", 1);
     setting.layout.parts[b] = parts_b;
     setting.layout.parts[a] = parts_a;
     setting.layout.first = a == ROLE_SAMPLE && ranks > 2 ? parts_a - 1 : 0; /* the last takes the first block */

@@ -68,16 +68,17 @@ static sunder_status offer_to_onednn(struct kernel *kernel, const struct simd *s
 static const struct row {
     const struct op_def *op;
     cpu_prepare *prepare;
-    bool onednn; /* may take it first */
+    bool onednn;           /* may take it first */
+    cpu_prepare *shortcut; /* and before that, a kernel that does less work on the calls that it takes */
 } rows[] = {
     {NULL, cpu_prepare_expr},
     {&op_random, cpu_prepare_random},
     {&op_pool, cpu_prepare_pool},
     {&op_pool_grad, cpu_prepare_pool},
     {&op_matmul, cpu_prepare_matmul, true},
-    {&op_conv, cpu_prepare_direct_conv, true},
-    {&op_conv_grad_input, cpu_prepare_direct_conv, true},
-    {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true},
+    {&op_conv, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
+    {&op_conv_grad_input, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
+    {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true, cpu_prepare_winograd_weights},
     {&op_gram, cpu_prepare_gram},
 #if SUNDER_HAVE_LAPACK
     {&op_inverse, cpu_prepare_lapack_inverse},
@@ -93,7 +94,10 @@ static const struct row *row_of(const struct call *call) {
 
 static sunder_status prepare_with(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
     const struct row *row = row_of(kernel->call);
-    const sunder_status st = row->onednn ? offer_to_onednn(kernel, simd, err) : SUNDER_OK;
+    sunder_status st =
+        row->shortcut && cpu_call_dtype(kernel->call) == simd->dtype ? row->shortcut(kernel, simd, err) : SUNDER_OK;
+    if (st == SUNDER_OK && !kernel->run && row->onednn)
+        st = offer_to_onednn(kernel, simd, err);
     if (st != SUNDER_OK || kernel->run)
         return st;
     return cpu_call_dtype(kernel->call) == simd->dtype ? row->prepare(kernel, simd, err)

@@ -12,6 +12,9 @@ typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd
 cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool;
 cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights, cpu_prepare_gram, cpu_prepare_lapack_inverse;
 
+/* These decline what has other taps, or would gain little. */
+cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_weights;
+
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
 cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;
 bool cpu_dnnl_has_bf16(void); /* whether it would use the processor's own bf16 products */

@@ -105,6 +105,25 @@ struct simd_pools {
     void (*average_grad)(const struct pool_window *w, void *dx, const void *dy, double divisor, bool accumulate);
 };
 
+/* ---- Winograd's transforms: one tile, all channels ---- */
+
+enum { WINOGRAD_TAPS = 3, WINOGRAD_OUTPUTS = 4, WINOGRAD_SIDE = WINOGRAD_OUTPUTS + WINOGRAD_TAPS - 1 };
+
+/* The channels of entry (i, j) start at data[first + i * row + j * col], if bit i of `rows` and bit j of `cols` are
+ * set. The other entries read as zeros, and are not written. */
+struct square {
+    void *data;
+    int64_t first, row, col;
+    unsigned rows, cols;
+};
+
+typedef void simd_transform(const struct square *to, const struct square *from, int64_t channels);
+
+struct simd_winograd {
+    simd_transform *input, *weights, *output;           /* to the points, to the points, and from them */
+    simd_transform *output_gradient, *weights_gradient; /* the transposes of the last two */
+};
+
 struct simd {
     const char *name;
     enum dtype dtype;
@@ -112,6 +131,7 @@ struct simd {
     const struct simd_moves *moves;
     const struct simd_products *products;
     const struct simd_pools *pools;
+    const struct simd_winograd *winograd;
 };
 
 /* The widest that the processor has, or the one that SUNDER_SIMD names. The dtype is fp32 or fp64. */

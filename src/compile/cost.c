@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "compile/tasks.h"
+#include "graph/attention.h"
 
 /* In terms, which is to say in additions of an expression. */
 enum {
     TERMS_DIVISION = 2,
     TERMS_FUNCTION = 8,  /* exp and its like */
     TERMS_REDUCTION = 4, /* it accumulates in double */
+    TERMS_SCORE = 3,     /* the softmax of one of attention's scores, in cache */
     TERMS_RANDOM = 16,   /* a random number, or an entry of a feed */
     TERMS_POSITION = 48, /* a pool's step to the next position, which its channels share */
     TERMS_REFERENCE = 50 /* any one operation of a reference kernel */
@@ -105,6 +107,18 @@ static struct work pool_work(const struct call *call) {
     return (struct work){.terms = reads * (1 + TERMS_POSITION / (double)view_extent(y, 1))};
 }
 
+/* The gradient has two products for each of the forward pass's two, and finds the scores again. */
+static struct work attention_work(const struct call *call) {
+    const struct view *q = &call->view[ATTENTION_Q], *v = &call->view[ATTENTION_V];
+    const double d = (double)view_extent(q, ATTENTION_FEATURE), e = (double)view_extent(v, ATTENTION_FEATURE);
+    const double queries = (double)view_extent(q, ATTENTION_POSITION),
+                 keys = (double)view_extent(v, ATTENTION_POSITION);
+    const double heads = entries_of(q) / queries / d, depth = call->op == &op_attention ? d + e : 3 * d + 2 * e;
+    struct work work = product_work((struct product){heads, queries, keys, depth}, 1);
+    work.terms = heads * queries * keys * TERMS_SCORE;
+    return work;
+}
+
 /* Half of the product, and a little more for the panels on the diagonal. */
 static struct work gram_work(const struct call *call) {
     const double side = (double)view_extent(&call->view[1], 1), groups = (double)view_extent(&call->view[1], 0);
@@ -144,6 +158,8 @@ static struct work call_work(const struct call *call) {
         return product_work(conv_product(call), call->op == &op_conv_grad_weights ? weights_gradient : 1);
     if (call->op == &op_conv_pool || call->op == &op_conv_pool_grad_input || call->op == &op_conv_pool_grad_weights)
         return conv_pool_work(call);
+    if (call->op == &op_attention || call->op == &op_attention_grad)
+        return attention_work(call);
     if (call->op == &op_gram)
         return gram_work(call);
     if (call->op == &op_inverse)
@@ -255,7 +271,12 @@ sunder_status cost_of_program(const struct program *program, const struct machin
     return SUNDER_OK;
 }
 
-static double node_multiply_adds(const struct node *n) {
+static double node_multiply_adds(const struct graph *g, const struct node *n) {
+    if (n->op == &op_attention || n->op == &op_attention_grad) { /* less what is recomputed */
+        const struct shape *k = graph_shape(g, n->in[ATTENTION_K]), *v = graph_shape(g, n->in[ATTENTION_V]);
+        const double per_query = (double)shape_entries(k) + (double)shape_entries(v);
+        return (n->op == &op_attention ? 1 : 2) * per_query * (double)n->type.shape.dim[ATTENTION_POSITION];
+    }
     if (is_conv(n->op)) {
         const struct conv_params *p = n->params;
         return (double)shape_entries(&p->y) * (double)shape_entries(&p->w) / (double)p->w.dim[0];
@@ -271,7 +292,7 @@ sunder_status cost_flops(const struct graph *g, const struct layout *layout, dou
     const bool fused = tasks_fuse(&tasks);
     *flops = 0;
     for (int i = 0; fused && i < tasks.list.count; i++)
-        *flops += 2 * node_multiply_adds(tasks.fate[tasks.list.at[i].first].node);
+        *flops += 2 * node_multiply_adds(g, tasks.fate[tasks.list.at[i].first].node);
     mem_free(tasks.fate);
     mem_free(tasks.list.at);
     return fused ? SUNDER_OK : error_memory(err);

@@ -4,7 +4,7 @@
 #include "graph/sliding.h"
 
 enum {
-    MAX_PIECES = 4,               /* two operands and two results */
+    MAX_PIECES = 10,              /* the operands and results of attention's gradient */
     OVERLAP_MIN_POSITIONS = 1024, /* a call packs the weights, which a smaller interior would not repay */
 };
 
@@ -22,7 +22,8 @@ static void emit_kernel(const struct kernel_call *k, const struct box *loops, co
     for (int i = 0; i < k->call.n_in && k->n->op != &op_gram; i++)
         idle |= box_entries(&pieces[i].view.box) == 0;
     if (idle) {
-        emit_identity(k->l, &pieces[k->call.n_in], node_combiner(k->n));
+        for (int i = 0; i < k->call.n_out; i++)
+            emit_identity(k->l, &pieces[k->call.n_in + i], node_combiner(k->n));
         return;
     }
     struct call call = k->call;
@@ -74,9 +75,8 @@ void lower_kernel(struct lowering *l, const struct node *n) {
     const enum order order = l->target->order(n, OPERAND_RESULT);
     const struct nesting nesting = nesting_of_order(order, n->type.shape.rank);
     k.piece[n->n_in] = lower_result(l, n, &nesting);
-    const int side_result = l->tasks->fate[n->self.id].side_result;
-    if (side_result)
-        k.piece[n->n_in + k.call.n_out++] = lower_result(l, l->tasks->fate[side_result].node, &nesting);
+    for (int id = l->tasks->fate[n->self.id].side_result; id; id = l->tasks->fate[id].side_result)
+        k.piece[n->n_in + k.call.n_out++] = lower_result(l, l->tasks->fate[id].node, &nesting);
 
     k.loops = loop_box(l->tasks->layout, n, l->rank);
     const bool overlaps = (n->op == &op_conv || n->op == &op_conv_grad_input) && range_length(l->moving) > 0 &&

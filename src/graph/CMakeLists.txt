@@ -1,4 +1,5 @@
 sunder_module(graph
-    SOURCES boundary.c conv.c formula.c generate.c gradients.c gram.c inverse.c graph.c map.c matmul.c norm.c op.c pool.c reduce.c
+    SOURCES attention.c attention_pattern.c
+            boundary.c conv.c formula.c generate.c gradients.c gram.c inverse.c graph.c map.c matmul.c norm.c op.c pool.c reduce.c
             reshape.c roles.c scalar.c slice.c sliding.c softmax.c transpose.c
     USES base)

@@ -77,7 +77,7 @@ enum op_kind {
     OP_PASTE,      /* copies of its operands, at the offsets of its accesses; zeros elsewhere */
     OP_FUSIBLE,    /* a term of a fused expression */
     OP_KERNEL,     /* a kernel of the backend */
-    OP_SIDE_RESULT /* a second result of its operand's kernel */
+    OP_SIDE_RESULT /* the next result of the kernel that gives its operand */
 };
 
 struct op_def {
@@ -93,10 +93,10 @@ struct op_def {
 };
 
 /* The registry. */
-extern const struct op_def op_feed, op_state, op_assign, op_output, op_constant, op_map, op_reduce, op_iota, op_random,
-    op_matmul, op_reshape, op_transpose, op_slice, op_concat, op_pad, op_conv, op_conv_grad_input, op_conv_grad_weights,
-    op_conv_pool, op_conv_pool_grad_input, op_conv_pool_grad_weights, op_pool, op_pool_winners, op_pool_grad, op_gram,
-    op_inverse;
+extern const struct op_def op_softmax, op_roles, op_attention, op_attention_grad, op_feed, op_state, op_assign,
+    op_output, op_constant, op_map, op_reduce, op_iota, op_random, op_matmul, op_reshape, op_transpose, op_slice,
+    op_concat, op_pad, op_conv, op_conv_grad_input, op_conv_grad_weights, op_conv_pool, op_conv_pool_grad_input,
+    op_conv_pool_grad_weights, op_pool, op_pool_winners, op_pool_grad, op_gram, op_inverse;
 
 /* Copies the operands and op->params_size bytes of parameters into a new node. */
 struct value graph_add(struct graph *g, const struct op_def *op, int n_in, const struct value *in, const void *params);

@@ -61,6 +61,10 @@ struct value graph_count_not_finite(struct graph *g, int count, const struct val
 /* A product in Einstein's notation, one letter an axis: "nk,ok->no". A letter stands in two or three of the terms. */
 struct value graph_matmul(struct graph *g, struct value a, struct value b, const char *notation);
 
+/* The same product, by one op that stores no scores if it is softmax(scale * q k^T + mask) v for matrices that are
+ * stacked by sample, or by sample and head. Any of them may be transposed. */
+struct value graph_as_attention(struct graph *g, struct value product);
+
 /* ---- Rearranging ---- */
 
 struct value graph_reshape(struct graph *g, struct value x, const struct shape *shape);

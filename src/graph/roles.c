@@ -19,7 +19,7 @@ static void grad(struct graph *g, const struct node *n, struct value dy, struct 
     dx[0] = dy;
 }
 
-static const struct op_def op_roles = {"roles", OP_ALIAS, sizeof(struct roles), describe, grad};
+const struct op_def op_roles = {"roles", OP_ALIAS, sizeof(struct roles), describe, grad};
 
 struct value graph_with_roles(struct graph *g, struct value x, const enum role *roles) {
     const struct tensor_type *type = graph_type(g, x);

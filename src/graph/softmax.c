@@ -13,7 +13,7 @@ static void grad_log_softmax(struct graph *g, const struct node *n, struct value
     dx[LOGITS] = MAP(g, "dy - exp(y) * total", dy, y, total);
 }
 
-static const struct op_def op_softmax = {"softmax", OP_ALIAS, sizeof(unsigned), describe_like_operand, grad_softmax};
+const struct op_def op_softmax = {"softmax", OP_ALIAS, sizeof(unsigned), describe_like_operand, grad_softmax};
 static const struct op_def op_log_softmax = {"log_softmax", OP_ALIAS, sizeof(unsigned), describe_like_operand,
                                              grad_log_softmax};
 

@@ -73,5 +73,5 @@ struct value layer_matmul(struct layer_call *c) {
     char notation[16];
     snprintf(notation, sizeof notation, "%s%s,%s%s->%sij", batch, p->transpose_a ? "ki" : "ik", batch,
              p->transpose_b ? "jk" : "kj", batch);
-    return graph_matmul(c->g, c->input[0], c->input[1], notation);
+    return graph_as_attention(c->g, graph_matmul(c->g, c->input[0], c->input[1], notation));
 }

@@ -3,6 +3,7 @@ target_include_directories(op_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(op_harness PUBLIC sunder_runtime PkgConfig::CMOCKA)
 
 sunder_test(ops SOURCES test_ops.c LIBRARIES op_harness)
+sunder_test(attention SOURCES test_attention.c LIBRARIES op_harness)
 sunder_test(kernels SOURCES test_kernels.c LIBRARIES op_harness)
 sunder_test(inverse SOURCES test_inverse.c LIBRARIES op_harness)
 sunder_test(splits SOURCES test_splits.c LIBRARIES op_harness RANKS 4)

@@ -124,6 +124,17 @@ BUILDER(softmax) {
     return graph_softmax(g, in[0], (unsigned)c->number[0]);
 }
 
+/* Inputs are [sample, head, position, feature]. With a formula of the scores s, b gives both keys and values, c is a
+ * mask, and i and j are the query's and the key's position. */
+BUILDER(attention) {
+    struct value s = graph_matmul(g, in[0], in[1], "nhid,nhjd->nhij");
+    const struct value i = graph_iota(g, graph_type(g, s), 2), j = graph_iota(g, graph_type(g, s), 3);
+    if (c->text)
+        s = graph_map(g, c->text, "s, c, i, j", 4, (struct value[]){s, in[case_inputs(c) - 1], i, j});
+    const struct value p = graph_softmax(g, s, AXIS(3));
+    return graph_as_attention(g, graph_matmul(g, p, in[c->text ? 1 : 2], "nhij,nhje->nhie"));
+}
+
 BUILDER(log_softmax) {
     return graph_log_probability(g, softmax(g, c, in));
 }
@@ -255,6 +266,13 @@ static const struct op_case cases[] = {
 
     {"softmax",              softmax, {"n5 c3 w21"}, "5x3x21", .number = {AXES_FROM(1)}},
     {"softmax of channels",  softmax, {"n2 c5 w6"}, "2x5x6", .number = {AXIS(1)}, .low = 998, .high = 1002},
+    {"attention",            attention, {"n2 c3 h7 w5", "n2 c3 h9 w5", "n2 c3 h9 w19"}, "2x3x7x19"},
+    {"attention in tiles",   attention, {"n1 1 h67 3", "n1 1 h197 3", "n1 1 h197 2"}, "1x1x67x2", .low = -3, .high = 3},
+    {"attention, one query", attention, {"n3 c2 h1 35", "n3 c2 h2 35", "n3 c2 h2 1"}, "3x2x1x1"},
+    {"attention, twin roles", attention, {"n2 c3 c5 4", "n2 c3 f6 4", "n2 f3 c6 3"}, "2x3x5x3"},
+    {"causal attention",     attention, {"n2 1 h9 6", "n2 1 h9 6"}, "2x1x9x6", .text = "0.4 * s + log(j <= i)"},
+    {"learnt mask",          attention, {"n2 c2 h5 4", "n2 c2 h7 4", "1 c2 h5 w7"}, "2x2x5x4", .text = "(c + s) * 0.5"},
+    {"mask of keys",         attention, {"n2 c2 h3 2", "n2 c2 h101 2", "n2 1 1 101"}, "2x2x3x2", .text = "s + c + log(j > 96)"},
     {"log-softmax",          log_softmax, {"n5 c10"}, "5x10", .number = {AXIS(1)}, .low = -80, .high = 80},
     {"batch norm",           norm, {"n3 c5 h4 w3", "1 c5 1 1", "1 c5 1 1"}, "3x5x4x3",
                              .norm = {~AXIS(1), .epsilon = 1e-5, .unbiased = true}},

@@ -70,6 +70,7 @@ static const struct row {
     cpu_prepare *prepare;
     bool onednn;           /* may take it first */
     cpu_prepare *shortcut; /* and before that, a kernel that does less work on the calls that it takes */
+    bool converts;         /* it takes 16-bit views as they are */
 } rows[] = {
     {NULL, cpu_prepare_expr},
     {&op_random, cpu_prepare_random},
@@ -79,6 +80,8 @@ static const struct row {
     {&op_conv, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
     {&op_conv_grad_input, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
     {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true, cpu_prepare_winograd_weights},
+    {&op_attention, cpu_prepare_attention, .converts = true},
+    {&op_attention_grad, cpu_prepare_attention, .converts = true},
     {&op_gram, cpu_prepare_gram},
 #if SUNDER_HAVE_LAPACK
     {&op_inverse, cpu_prepare_lapack_inverse},
@@ -100,8 +103,9 @@ static sunder_status prepare_with(struct kernel *kernel, const struct simd *simd
         st = offer_to_onednn(kernel, simd, err);
     if (st != SUNDER_OK || kernel->run)
         return st;
-    return cpu_call_dtype(kernel->call) == simd->dtype ? row->prepare(kernel, simd, err)
-                                                       : cpu_prepare_staged(kernel, prepare_with, simd, err);
+    return row->converts || cpu_call_dtype(kernel->call) == simd->dtype
+               ? row->prepare(kernel, simd, err)
+               : cpu_prepare_staged(kernel, prepare_with, simd, err);
 }
 
 static sunder_status prepare(struct kernel *kernel, sunder_error *err) {

@@ -9,7 +9,7 @@
 /* A kernel declines a call by succeeding without setting `run`. */
 typedef sunder_status cpu_prepare(struct kernel *kernel, const struct simd *simd, sunder_error *err);
 
-cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_pool;
+cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepare_attention, cpu_prepare_pool;
 cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights, cpu_prepare_gram, cpu_prepare_lapack_inverse;
 
 /* These decline what has other taps, or would gain little. */

@@ -22,6 +22,8 @@ static const struct row {
     {&op_conv_pool_grad_weights, "ref:conv_pool_grad_weights", ref_conv_pool_grad, true},
     {&op_pool, "ref:pool", ref_pool},
     {&op_pool_grad, "ref:pool_grad", ref_pool_grad, true},
+    {&op_attention, "ref:attention", ref_attention, true},
+    {&op_attention_grad, "ref:attention_grad", ref_attention, true},
     {&op_gram, "ref:gram", ref_gram, true},
     {&op_inverse, "ref:inverse", ref_inverse, true},
 };

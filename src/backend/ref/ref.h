@@ -21,7 +21,8 @@ static inline void ref_set(struct ref_tensor t, const int64_t *index, double val
 /* A kernel computes from `t`, the call's views. `sums` has a zeroed double for each entry that the outputs span. */
 typedef void ref_kernel(const struct call *call, const struct ref_tensor *t, double *sums);
 
-ref_kernel ref_expr, ref_iota, ref_random, ref_matmul, ref_conv, ref_pool, ref_pool_grad, ref_gram, ref_inverse;
+ref_kernel ref_expr, ref_iota, ref_random, ref_matmul, ref_conv, ref_pool, ref_pool_grad, ref_gram, ref_inverse,
+    ref_attention;
 ref_kernel ref_conv_pool, ref_conv_pool_grad;
 
 /* Rounds the sums, which are indexed like the tensor's memory, into it. */

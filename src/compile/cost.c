@@ -177,13 +177,17 @@ double cost_call_bytes(const struct call *call) {
     double bytes = 0;
     for (int i = 0; i < call->n_in + call->n_out; i++)
         bytes += bytes_of(&call->view[i]);
-    return bytes;
+    if (!call->epilogue)
+        return bytes;
+    const double spared = (call->epilogue->stored ? 1 : 2) * bytes_of(&call->view[call->n_in]);
+    return bytes + cost_call_bytes(&call->epilogue->call) - spared;
 }
 
 static double kernel_seconds(const struct instruction *in, const struct machine *machine) {
     const double *figure = machine->figure;
     const double start = 1e-6 * figure[FIGURE_KERNEL_US], term = 1e-9 * figure[FIGURE_TERM_NS];
-    const struct work work = call_work(&in->call);
+    struct work work = call_work(&in->call);
+    work.terms += in->call.epilogue ? expr_work(&in->call.epilogue->call).terms : 0;
     const double operations = work.multiply_adds + work.terms;
     if (in->kernel && strncmp(in->kernel, "ref:", 4) == 0)
         return start + operations * TERMS_REFERENCE * term;

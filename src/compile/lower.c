@@ -106,6 +106,7 @@ sunder_status program_compile(const struct graph *g, const struct layout *layout
         halos_solve(&l);
     for (int i = 0; i < tasks.list.count && !l.failed; i++)
         lower_task(&l, &tasks.list.at[tasks.order[i]]);
+    epilogues_drop_results(&l);
     mem_free(tasks.fate);
     mem_free(tasks.list.at);
     mem_free(tasks.order);

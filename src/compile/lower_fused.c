@@ -109,7 +109,9 @@ static void build(struct fused *f) {
     const struct expr expr = {dtype_arithmetic(fate[f->task->first].node->type.dtype), f->n_terms,
                               lower_keep(l, f->term, (size_t)f->n_terms * sizeof *f->term),
                               lower_keep(l, f->result, (size_t)n_out * sizeof *f->result)};
-    emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), f->n_in, n_out}, f->piece);
+    const struct call call = {NULL, lower_keep(l, &expr, sizeof expr), f->n_in, n_out};
+    if (!epilogue_attach(l, call, f->piece))
+        emit_call(l, call, f->piece);
 }
 
 void lower_fused(struct lowering *l, const struct task *task) {

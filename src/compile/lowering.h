@@ -93,6 +93,11 @@ void move_finish(struct lowering *l);
 struct piece lower_operand(struct lowering *l, const struct node *n, int operand, enum order order);
 struct piece lower_operand_early(struct lowering *l, const struct node *n, int operand, enum order order);
 
+/* epilogue.c. attach returns false if the expression needs an instruction of its own. Once all is lowered, results that
+ * only their epilogues read lose their memory. */
+bool epilogue_attach(struct lowering *l, struct call call, const struct piece *pieces);
+void epilogues_drop_results(struct lowering *l);
+
 /* lower_fused.c, lower_kernel.c */
 void lower_fused(struct lowering *l, const struct task *task);
 void lower_kernel(struct lowering *l, const struct node *n);

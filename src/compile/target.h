@@ -62,8 +62,18 @@ struct call {
     const struct op_def *op; /* NULL for an expression */
     const void *params;      /* the op's, or the struct expr */
     int n_in, n_out;
-    const struct view *view; /* inputs, then outputs */
-    const struct box *loops; /* of an op: the part of its loops that the call covers */
+    const struct view *view;         /* inputs, then outputs */
+    const struct box *loops;         /* of an op: the part of its loops that the call covers */
+    const struct epilogue *epilogue; /* of an op, or NULL */
+};
+
+/* An expression that an op's kernel runs on each block of its result, while that is in cache. Its views are matrices
+ * over the result as that lies in memory, and their data follows that of the op's views. It writes nothing that the op
+ * reads. */
+struct epilogue {
+    struct call call;
+    int result;  /* which of its inputs is the op's result */
+    bool stored; /* if not, nothing else reads that result, and it has no memory */
 };
 
 enum order {
@@ -80,6 +90,9 @@ struct target {
 
     /* Whether it would run this op_conv_pool, or gradient of one, rather than the two ops that it replaces. */
     bool (*fuses_pool)(const struct op_def *op, const struct conv_pool_params *params, enum dtype dtype);
+
+    /* If this call's kernel can run an epilogue, the length of a row of its result, and otherwise 0. May be NULL. */
+    int64_t (*epilogue_cols)(const struct call *call);
 };
 
 #endif

@@ -26,6 +26,8 @@ static void print_instruction(FILE *out, const struct executable *e, int index) 
         fprintf(out, "%-24s %s %s", e->kernel[index].name, dtype_name(result->dtype), shape_text(&shape).s);
         if (!in->call.op)
             print_expr(out, &in->call);
+        else if (in->call.epilogue)
+            print_expr(out, &in->call.epilogue->call);
     } else if (in->kind == DO_ALLREDUCE) {
         fprintf(out, "%-24s %" PRId64 " bytes among %d ranks", t->blocking ? "all-reduce" : "start all-reduce",
                 t->bytes, e->program.teams.at[t->team].size);

@@ -83,11 +83,11 @@ TEST(a_chain_of_maps_and_its_reductions_are_one_pass) {
     program_free(&program);
 }
 
-TEST(updates_are_in_place_and_free_each_gradient_before_the_next) {
+TEST(updates_are_in_place_and_need_no_memory_for_gradients) {
     struct program program = compile(perceptron(6, 512), 1);
     assert_int_equal(count_of(&program, DO_KERNEL, &op_matmul), 6 + 6 + 5);
-    assert_int_equal(count_of(&program, DO_KERNEL, NULL), 6 + 6 + 6); /* relu, its gradient, the update */
-    assert_in_range(program.arena_bytes, 512 * 512 * 4, 512 * 512 * 4 * 5 / 4);
+    assert_in_range(count_of(&program, DO_KERNEL, NULL), 0, 2); /* but for the objective's, all are epilogues */
+    assert_in_range(program.arena_bytes, 6 * 8 * 512 * 4, 512 * 512 * 4 / 4);
     program_free(&program);
 }
 
@@ -146,7 +146,7 @@ TEST(a_very_deep_network_compiles) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_and_its_reductions_are_one_pass),
-        cmocka_unit_test(updates_are_in_place_and_free_each_gradient_before_the_next),
+        cmocka_unit_test(updates_are_in_place_and_need_no_memory_for_gradients),
         cmocka_unit_test(gradients_travel_during_the_backward_pass),
         cmocka_unit_test(small_gradients_share_one_all_reduce),
         cmocka_unit_test(images_stay_channels_last_and_the_unpooled_is_not_kept),

@@ -39,17 +39,20 @@ static bool suits_onednn(const struct call *call, const struct simd *simd) {
         return false;
     if (cpu_call_dtype(call) == DTYPE_BF16)
         return avx512 && cpu_dnnl_has_bf16();
-    if (call->op == &op_matmul)
+    if (cpu_is_product(call))
         return false;
     const struct conv_params *p = call->params;
     return avx512 || p->conv.groups > 1 || min64(p->w.dim[0], p->w.dim[1]) < 8;
 }
 #endif
 
-/* SUNDER_CONV and SUNDER_MATMUL override the rule. */
+/* The variable that overrides the rule. */
+static const char *variable_of(const struct call *call) {
+    return call->op == &op_matmul ? "SUNDER_MATMUL" : "SUNDER_CONV";
+}
+
 static sunder_status offer_to_onednn(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
-    const bool matmul = kernel->call->op == &op_matmul;
-    const char *variable = matmul ? "SUNDER_MATMUL" : "SUNDER_CONV", *wanted = getenv(variable);
+    const char *variable = variable_of(kernel->call), *wanted = getenv(variable);
     const bool given = wanted && *wanted, forced = SUNDER_HAVE_DNNL && given && strcmp(wanted, "onednn") == 0;
     if (given && !forced && strcmp(wanted, "direct") != 0)
         return error_set(err, SUNDER_ERR_INPUT, "%s=%s: this build has direct%s", variable, wanted,
@@ -57,7 +60,7 @@ static sunder_status offer_to_onednn(struct kernel *kernel, const struct simd *s
 #if SUNDER_HAVE_DNNL
     const enum dtype dtype = cpu_call_dtype(kernel->call);
     if ((dtype == DTYPE_F32 || dtype == DTYPE_BF16) && (given ? forced : suits_onednn(kernel->call, simd)))
-        return (matmul ? cpu_prepare_dnnl_matmul : cpu_prepare_dnnl_conv)(kernel, simd, err);
+        return (kernel->call->op == &op_matmul ? cpu_prepare_dnnl_matmul : cpu_prepare_dnnl_conv)(kernel, simd, err);
 #else
     (void)simd;
 #endif
@@ -89,8 +92,9 @@ static const struct row {
 };
 
 static const struct row *row_of(const struct call *call) {
+    const struct op_def *op = cpu_is_product(call) ? &op_matmul : call->op;
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
-        if (row->op == call->op && cpu_call_dtype(call) != DTYPE_I32)
+        if (row->op == op && cpu_call_dtype(call) != DTYPE_I32)
             return row;
     return NULL;
 }
@@ -133,4 +137,13 @@ static bool fuses_pool(const struct op_def *op, const struct conv_pool_params *p
     return row_of(&(struct call){op, .view = &(struct view){dtype}});
 }
 
-const struct backend backend_cpu = {"cpu", {order, fuses_pool}, prepare};
+/* Staged kernels and oneDNN's take none. */
+static int64_t epilogue_cols(const struct call *call) {
+    const char *wanted = getenv(variable_of(call));
+    const enum dtype dtype = cpu_call_dtype(call);
+    if ((dtype != DTYPE_F32 && dtype != DTYPE_F64) || (wanted && strcmp(wanted, "onednn") == 0))
+        return 0;
+    return cpu_is_product(call) ? cpu_matmul_epilogue_cols(call) : 0;
+}
+
+const struct backend backend_cpu = {"cpu", {order, fuses_pool, .epilogue_cols = epilogue_cols}, prepare};

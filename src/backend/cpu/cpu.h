@@ -15,6 +15,10 @@ cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights, cpu_prepar
 /* These decline what has other taps, or would gain little. */
 cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_weights;
 
+/* Whether cpu_prepare_matmul takes it: a matmul, or a pass of a convolution with one tap. */
+bool cpu_is_product(const struct call *call);
+int64_t cpu_matmul_epilogue_cols(const struct call *call);
+
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
 cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;
 bool cpu_dnnl_has_bf16(void); /* whether it would use the processor's own bf16 products */

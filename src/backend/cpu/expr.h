@@ -4,7 +4,7 @@
 #ifndef SUNDER_BACKEND_CPU_EXPR_H
 #define SUNDER_BACKEND_CPU_EXPR_H
 
-#include "backend/cpu/cpu.h"
+#include "backend/cpu/epilogue.h"
 
 /* One of the call's views, over the plan's loops. */
 struct expr_operand {
@@ -29,6 +29,7 @@ struct expr_step {
 struct expr_plan {
     const struct call *call;
     const struct simd *simd;
+    const struct call *host; /* the op's call, if this is its epilogue */
     struct shape outer;
     struct tile whole, tile;
     int64_t bands, tiles_per_band; /* a band is the tiles that share their rows */

@@ -5,6 +5,8 @@
 enum {
     TILES_BYTES = 32 << 10, /* the smallest L1 */
     TILE_MIN = 256,
+    TILE_GRAIN = 32,
+    LONG_ROW = 96, /* not worth gathering with others into one loop */
     TRANSPOSED_COLS = 32
 };
 
@@ -123,13 +125,15 @@ static int assign_slots(struct expr_plan *p) {
     return n_slots;
 }
 
-static void shape_tiles(struct expr_plan *p, int n_slots, bool transposed) {
+/* `width` is the most columns that a tile may have. Tiles share them evenly. */
+static void shape_tiles(struct expr_plan *p, int n_slots, int64_t width) {
     const int64_t size = dtype_size(p->simd->dtype);
     int64_t entries = TILE_MAX;
     while (entries > TILE_MIN && entries * n_slots * size > TILES_BYTES)
         entries /= 2;
-    p->tile.cols = min64(p->whole.cols, transposed ? TRANSPOSED_COLS : entries);
-    p->tile.rows = min64(p->whole.rows, entries / p->tile.cols);
+    p->tile.cols = min64(width, round_up(ceil_div(width, ceil_div(width, entries)), TILE_GRAIN));
+    p->tile.rows =
+        p->tile.cols < p->whole.cols && p->tile.cols >= LONG_ROW ? 1 : min64(p->whole.rows, entries / p->tile.cols);
     p->tiles_per_band = ceil_div(p->whole.cols, p->tile.cols);
     p->bands = shape_entries(&p->outer) * ceil_div(p->whole.rows, p->tile.rows);
     p->slot_bytes = round_up(p->tile.rows * p->tile.cols * size, MEM_ALIGNMENT);
@@ -181,8 +185,6 @@ static void plan_results(struct expr_plan *p) {
     const struct call *call = p->call;
     const struct expr *expr = call->params;
     const int64_t entries = box_entries(&call->view->box);
-    p->threads = cpu_threads_for((double)entries * (expr->n_terms + call->n_out));
-    p->by_bands = p->bands >= 4 * (int64_t)p->threads;
     int64_t totals = 0;
     for (int i = 0; i < call->n_out; i++) {
         const struct view *view = &call->view[call->n_in + i];
@@ -197,32 +199,57 @@ static void plan_results(struct expr_plan *p) {
         o->shared = p->by_bands && apart_by_bands(p, o);
         totals += o->span;
         p->reduces = true;
-        if (!o->shared) /* merging each thread's totals must not outweigh the work */
+        if (!o->shared && !p->host) /* merging each thread's totals must not outweigh the work */
             p->threads = (int)min64(p->threads, max64(1, entries / o->span / 2));
     }
     p->thread_bytes = round_up(p->totals_offset + totals * (int64_t)sizeof(double), MEM_ALIGNMENT);
 }
 
-sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
-    const struct call *call = kernel->call;
-    const struct expr *expr = call->params;
-    const size_t head = sizeof(struct expr_plan) + (size_t)n_views(call) * sizeof(struct expr_operand);
-    struct expr_plan *p = cpu_new_plan(kernel, head + (size_t)expr->n_terms * sizeof(struct expr_step));
-    if (!p)
-        return error_memory(err);
+static size_t plan_bytes(const struct call *call) {
+    return sizeof(struct expr_plan) + (size_t)n_views(call) * sizeof(struct expr_operand) +
+           (size_t)((const struct expr *)call->params)->n_terms * sizeof(struct expr_step);
+}
+
+static void start_plan(struct expr_plan *p, const struct call *call, const struct simd *simd, const struct nest *nest) {
     p->call = call;
     p->simd = simd;
     p->step = (struct expr_step *)&p->operand[n_views(call)];
+    describe_loops(p, nest);
+}
 
+sunder_status cpu_prepare_expr(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
+    const struct call *call = kernel->call;
+    const struct expr *expr = call->params;
+    struct expr_plan *p = cpu_new_plan(kernel, plan_bytes(call));
+    if (!p)
+        return error_memory(err);
     struct nest nest = merge_loops(call);
     const bool transposed = raise_transposed_loop(call, &nest);
-    describe_loops(p, &nest);
-    shape_tiles(p, assign_slots(p), transposed);
+    start_plan(p, call, simd, &nest);
+    shape_tiles(p, assign_slots(p), transposed ? min64(p->whole.cols, TRANSPOSED_COLS) : p->whole.cols);
     find_gates(p);
     assign_prefetches(p);
+    p->threads = cpu_threads_for((double)box_entries(&call->view->box) * (expr->n_terms + call->n_out));
+    p->by_bands = p->bands >= 4 * (int64_t)p->threads;
     plan_results(p);
     kernel->name = "cpu:expr";
     kernel->workspace = p->threads * p->thread_bytes;
     kernel->run = cpu_run_expr;
     return SUNDER_OK;
+}
+
+const struct expr_plan *epilogue_plan(const struct call *call, const struct simd *simd, struct epilogue_blocks blocks,
+                                      struct pool *pool) {
+    const struct call *own = &call->epilogue->call;
+    struct expr_plan *p = pool_alloc(pool, 1, plan_bytes(own));
+    if (!p)
+        return NULL;
+    start_plan(p, own, simd, &(struct nest){2, {1, 0}, {view_extent(own->view, 1), view_extent(own->view, 0)}});
+    p->host = call;
+    p->operand[call->epilogue->result].tile.row = blocks.stride;
+    shape_tiles(p, assign_slots(p), min64(blocks.cols, p->whole.cols));
+    find_gates(p);
+    p->threads = blocks.threads;
+    plan_results(p);
+    return p;
 }

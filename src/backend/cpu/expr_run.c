@@ -1,5 +1,6 @@
-/* Runs a planned expression. */
+/* Runs a planned expression: as a kernel of its own, or block by block as the epilogue of another. */
 #include <math.h>
+#include <string.h>
 
 #include "backend/cpu/expr.h"
 
@@ -13,7 +14,7 @@ struct fetched {
 struct walker {
     const struct expr_plan *plan;
     const struct expr *expr;
-    void *const *data;
+    void *data[2 * EXPR_MAX_TERMS];
     char *workspace, *own;
     struct tile tile;
     int64_t offset[2 * EXPR_MAX_TERMS]; /* of the present tile in each view */
@@ -114,8 +115,12 @@ static bool gate_is_open(const struct walker *w, int t) {
     return dtype_load(w->plan->call->view[input].dtype, w->data[input], 0) == 1;
 }
 
-static void begin(struct walker *w) {
-    const struct expr_plan *p = w->plan;
+static void begin(struct walker *w, const struct cpu_job *job, int thread) {
+    const struct expr_plan *p = w->plan = job->plan;
+    w->expr = p->call->params;
+    memcpy(w->data, job->data, (size_t)(p->call->n_in + p->call->n_out) * sizeof *w->data);
+    w->workspace = job->workspace;
+    w->own = job->workspace + thread * p->thread_bytes;
     for (int i = 0; i < p->call->n_in; i++)
         w->fetched[i].offset = -1;
     for (int t = 0; t < w->expr->n_terms; t++) {
@@ -151,12 +156,7 @@ static void walk(const void *context, int thread) {
     const struct expr_plan *p = job->plan;
     const int views = p->call->n_in + p->call->n_out;
     struct walker w;
-    w.plan = p;
-    w.expr = p->call->params;
-    w.data = job->data;
-    w.workspace = job->workspace;
-    w.own = job->workspace + thread * p->thread_bytes;
-    begin(&w);
+    begin(&w, job, thread);
 
     const int64_t grain = p->by_bands ? p->tiles_per_band : 1;
     const struct range mine = range_block(p->bands * p->tiles_per_band / grain, p->threads, thread);
@@ -225,4 +225,61 @@ sunder_status cpu_run_expr(const struct kernel *kernel, void *const *data, void 
     if (p->reduces)
         tend_totals(&job, true);
     return SUNDER_OK;
+}
+
+/* An epilogue's walkers last from block to block, so they lie in the workspace, behind the threads' tiles. */
+static char *walker_place(const struct cpu_job *job, int thread) {
+    const struct expr_plan *p = job->plan;
+    return job->workspace + p->threads * p->thread_bytes + thread * round_up(sizeof(struct walker), MEM_ALIGNMENT);
+}
+
+int64_t epilogue_workspace(const struct expr_plan *plan) {
+    return plan->threads * (plan->thread_bytes + round_up(sizeof(struct walker), MEM_ALIGNMENT));
+}
+
+struct cpu_job epilogue_start(const struct expr_plan *plan, void *const *data, void *workspace) {
+    const struct cpu_job job = {plan, data + plan->host->n_in + plan->host->n_out, workspace};
+    for (int thread = 0; thread < plan->threads; thread++)
+        ((struct walker *)walker_place(&job, thread))->plan = NULL;
+    if (plan->reduces)
+        tend_totals(&job, false);
+    return job;
+}
+
+void epilogue_wish(const struct cpu_job *job, struct range rows, struct range cols, struct wish_list *list) {
+    const struct expr_plan *p = job->plan;
+    const int result = p->host->epilogue->result;
+    for (int i = 0; i < p->call->n_in + p->call->n_out; i++) {
+        const struct expr_operand *o = &p->operand[i];
+        bool wanted = i != result && o->tile.row && o->tile.col && !o->span;
+        for (int j = 0; j < i && wanted; j++)
+            wanted = j == result || job->data[j] != job->data[i];
+        for (int64_t row = rows.lo; row < rows.hi && wanted; row++)
+            wish_for(list, (const char *)job->data[i] + (row * o->tile.row + cols.lo) * o->size,
+                     range_length(cols) * o->size);
+    }
+}
+
+void epilogue_run(const struct cpu_job *job, int thread, struct range rows, struct range cols, const void *block) {
+    const struct expr_plan *p = job->plan;
+    const int result = p->host->epilogue->result, views = p->call->n_in + p->call->n_out;
+    struct walker *w = (struct walker *)walker_place(job, thread);
+    if (!w->plan)
+        begin(w, job, thread);
+    w->data[result] = (void *)block; /* which is only read */
+    w->fetched[result].offset = -1;
+    for (int64_t row = rows.lo; row < rows.hi; row += p->tile.rows)
+        for (int64_t col = cols.lo; col < cols.hi; col += p->tile.cols) {
+            w->tile = (struct tile){min64(p->tile.rows, rows.hi - row), min64(p->tile.cols, cols.hi - col)};
+            for (int i = 0; i < views; i++)
+                w->offset[i] = row * p->operand[i].tile.row + col * p->operand[i].tile.col;
+            w->offset[result] = (row - rows.lo) * p->operand[result].tile.row + col - cols.lo;
+            compute_tile(w);
+            finish_tile(w, thread, p->call->n_out > 1);
+        }
+}
+
+void epilogue_finish(const struct cpu_job *job) {
+    if (((const struct expr_plan *)job->plan)->reduces)
+        tend_totals(job, true);
 }

@@ -1,5 +1,7 @@
 #include "backend/cpu/matmul_axes.h"
 
+#include "graph/sliding.h"
+
 /* The op's loops, with a stride of 0 in a tensor that lacks one. */
 struct loops {
     int count;
@@ -7,7 +9,35 @@ struct loops {
     int axis[LOOPS_MAX]; /* which of the four it belongs to; AXES for a loop of one trip */
 };
 
+bool cpu_is_product(const struct call *call) {
+    if (call->op != &op_conv && call->op != &op_conv_grad_input && call->op != &op_conv_grad_weights)
+        return call->op == &op_matmul;
+    const struct conv_params *p = call->params;
+    const struct box *one = &call->view[0].box, *other = &call->view[call->op == &op_conv_grad_weights ? 1 : 2].box;
+    bool pointwise = p->conv.groups == 1;
+    for (int d = SPATIAL_FIRST; d < p->w.rank; d++)
+        pointwise &= p->w.dim[d] == 1 && conv_sliding(p, d).stride == 1 && conv_sliding(p, d).pad == 0 &&
+                     one->range[d].lo == other->range[d].lo && one->range[d].hi == other->range[d].hi;
+    return pointwise;
+}
+
+/* Channels-last, x is the matrix [position, channel], y is [position, filter], and w is [filter, channel]. */
+static struct loops read_pointwise_conv(const struct call *call, int *a_operand) {
+    const bool weights = call->op == &op_conv_grad_weights;
+    const struct view *w = &call->view[weights ? 2 : 1];
+    const int64_t f = view_extent(w, 0), c = view_extent(w, 1);
+    const int64_t positions = box_entries(&call->view->box) / view_extent(call->view, 1);
+    *a_operand = weights;
+    if (weights)
+        return (struct loops){3, {f, c, positions}, {{1, 0, f}, {0, 1, c}, {c, 1, 0}}, {ROWS, COLS, DEPTH}};
+    if (call->op == &op_conv)
+        return (struct loops){3, {positions, f, c}, {{c, 0, 1}, {0, c, 1}, {f, 1, 0}}, {ROWS, COLS, DEPTH}};
+    return (struct loops){3, {positions, c, f}, {{f, 0, 1}, {0, 1, c}, {c, 1, 0}}, {ROWS, COLS, DEPTH}};
+}
+
 static struct loops read_loops(const struct call *call, int *a_operand) {
+    if (call->op != &op_matmul)
+        return read_pointwise_conv(call, a_operand);
     const struct matmul_params *params = call->params;
     struct loops l = {.count = params->n_loops};
     int64_t stride[2][LOOPS_MAX] = {{0}};
@@ -69,4 +99,19 @@ bool matmul_find_axes(const struct call *call, struct matmul_axis *axes, int *a_
             if (!map_axis(&axes[axis], &loops, axis, tensor, tables))
                 return false;
     return true;
+}
+
+/* The rows must follow each other in the result, so no batch loop may lie inside one of theirs. */
+int64_t cpu_matmul_epilogue_cols(const struct call *call) {
+    int a_operand = 0;
+    const struct loops l = read_loops(call, &a_operand);
+    int64_t cols = 1;
+    bool within_rows = false;
+    for (int loop = 0; loop < l.count; loop++) {
+        if (within_rows && l.axis[loop] == BATCH)
+            return 0;
+        within_rows |= l.axis[loop] == ROWS;
+        cols *= l.axis[loop] == COLS ? l.extent[loop] : 1;
+    }
+    return cols;
 }

@@ -50,6 +50,14 @@ static inline int64_t axis_offset(struct axis_map map, int64_t i) {
     return map.offset ? map.offset[i] : i * map.stride;
 }
 
+/* Memory that is wanted soon, as the addresses of pairs of cache lines. A product fetches them between its steps. */
+enum { FETCH_BYTES = 128 };
+
+struct fetches {
+    const uintptr_t *at;
+    int64_t count;
+};
+
 /* c[r, j] (+)= the sum over k of a[r, k] * b[k, j], for r < rows and j < cols. Along k, a comes in `runs` of `depth`
  * entries: a[r][run * a_jump + i * a_step]. b is packed with b_depth rows, of which those from b_first on are used. */
 struct product {
@@ -60,6 +68,7 @@ struct product {
     void *c[PRODUCT_ROWS];
     int64_t rows, cols;
     bool accumulate;
+    struct fetches ahead; /* may be empty; what the product is too short for is left out */
 };
 
 /* to[f * filter_stride + offset[k]] = the sum, in order, over the sets s of from[s * set_stride + k * row_stride + f],

@@ -2,42 +2,118 @@
 #include "backend/cpu/simd/vector.h"
 
 enum { VECTORS = SIMD_BYTES == 64 ? 4 : 2, PANEL = VECTORS * LANES }; /* 24 of 32 registers, or 12 of 16, hold sums */
+enum { FEW_ROWS = 4 };                                                /* still enough sums to hide their latency */
+enum { STEPS_PER_FETCH = 8 / VECTORS };                               /* about 24 cycles */
+
+/* Whole panels of a constant width. Several rows at a time fill whole cache lines of each. */
+INLINE void pack_whole_panels(real *to, const real *from, struct axis_map k, struct range depth, int64_t cols,
+                              int64_t width) {
+    enum { TOGETHER = 8 };
+    const int64_t length = range_length(depth);
+    for (int64_t first = 0; first < length; first += TOGETHER) {
+        const int64_t count = min64(TOGETHER, length - first);
+        const real *lines[TOGETHER];
+        for (int64_t i = 0; i < count; i++)
+            lines[i] = from + axis_offset(k, depth.lo + first + i);
+        for (int64_t j = 0; j < cols; j += width)
+            for (int64_t i = 0; i < count; i++)
+                memcpy(to + j * length + (first + i) * width, lines[i] + j, (size_t)width * sizeof *to);
+    }
+}
 
 static void pack_contiguous(real *to, const real *from, struct axis_map k, struct range depth, int64_t cols,
                             int64_t width, int64_t padded) {
-    const int64_t length = range_length(depth), whole = cols / width * width;
-    for (int64_t i = 0; i < length; i++) {
-        const real *line = from + axis_offset(k, depth.lo + i);
-        int64_t j = 0;
-        for (; width == PANEL && j < whole; j += PANEL)
-            memcpy(to + j * length + i * PANEL, line + j, PANEL * sizeof *to);
-        for (; width == PRODUCT_ROWS && j < whole; j += PRODUCT_ROWS)
-            memcpy(to + j * length + i * PRODUCT_ROWS, line + j, PRODUCT_ROWS * sizeof *to);
-        for (; j < padded; j += width) {
-            const int64_t wide = min64(width, padded - j);
-            real *row = to + j * length + i * wide;
+    const int64_t length = range_length(depth);
+    const int64_t whole = width == PANEL || width == PRODUCT_ROWS ? cols / width * width : 0;
+    if (width == PANEL)
+        pack_whole_panels(to, from, k, depth, whole, PANEL);
+    else
+        pack_whole_panels(to, from, k, depth, whole, PRODUCT_ROWS);
+    for (int64_t j = whole; j < padded; j += width) {
+        const int64_t wide = min64(width, padded - j);
+        for (int64_t i = 0; i < length; i++) {
+            const real *line = from + axis_offset(k, depth.lo + i) + j;
             for (int64_t c = 0; c < wide; c += LANES)
-                vec_store_upto(row + c, vec_load_upto(line + j + c, max64(0, cols - j - c)), wide - c);
+                vec_store_upto(to + j * length + i * wide + c, vec_load_upto(line + c, max64(0, cols - j - c)),
+                               wide - c);
         }
     }
 }
 
-/* One panel. Columns that are contiguous along k are transposed four at a time. */
+/* Each stage exchanges the off-diagonal blocks of side `half` in the squares of twice that. */
+#define UPPER(i, half) ((i) & (half) ? (i) - (half) + LANES : (i))
+#define LOWER(i, half) ((i) & (half) ? (i) + LANES : (i) + (half))
+#define TWO(f, i, half) f(i, half), f((i) + 1, half)
+#define FOUR(f, i, half) TWO(f, i, half), TWO(f, (i) + 2, half)
+#define EIGHT(f, i, half) FOUR(f, i, half), FOUR(f, (i) + 4, half)
+#if SIMD_BYTES * 8 / REAL_BITS == 16
+#define EACH_LANE(f, half) EIGHT(f, 0, half), EIGHT(f, 8, half)
+#elif SIMD_BYTES * 8 / REAL_BITS == 8
+#define EACH_LANE(f, half) EIGHT(f, 0, half)
+#elif SIMD_BYTES * 8 / REAL_BITS == 4
+#define EACH_LANE(f, half) FOUR(f, 0, half)
+#else
+#define EACH_LANE(f, half) TWO(f, 0, half)
+#endif
+#if defined(__clang__)
+#define SHUFFLE(a, b, f, half) __builtin_shufflevector(a, b, EACH_LANE(f, (half) % LANES))
+#else
+#define SHUFFLE(a, b, f, half) __builtin_shuffle(a, b, (ivec){EACH_LANE(f, (half) % LANES)})
+#endif
+#define EXCHANGE(v, half)                                                                                              \
+    UNROLL                                                                                                             \
+    for (int i = 0; i + (half) < LANES; i++)                                                                           \
+        if (!(i & (half))) {                                                                                           \
+            const vec upper = (v)[i], lower = (v)[i + (half)];                                                         \
+            (v)[i] = SHUFFLE(upper, lower, UPPER, half);                                                               \
+            (v)[i + (half)] = SHUFFLE(upper, lower, LOWER, half);                                                      \
+        }
+
+/* to[i][j] = from[j][column + i] for i, j < LANES. */
+INLINE void transpose_square(real *to, int64_t to_stride, const real *const *from, int64_t column) {
+    vec v[LANES];
+    UNROLL
+    for (int j = 0; j < LANES; j++)
+        v[j] = vec_load(from[j] + column);
+    EXCHANGE(v, 8)
+    EXCHANGE(v, 4)
+    EXCHANGE(v, 2)
+    EXCHANGE(v, 1)
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        vec_store(to + i * to_stride, v[i]);
+}
+
+/* Transposes `side` columns at a time, from column `first` on, as far as whole groups go. Returns where it stopped. */
+INLINE int64_t transpose_columns(real *to, const real *from, struct range depth, struct axis_map j, struct range cols,
+                                 int64_t wide, int64_t first, int side) {
+    const int64_t length = range_length(depth), whole = length / side * side;
+    for (; first + side <= range_length(cols); first += side) {
+        const real *lines[LANES + 4];
+        for (int q = 0; q < side; q++)
+            lines[q] = from + axis_offset(j, cols.lo + first + q) + depth.lo;
+        for (int64_t i = 0; i < whole; i += side)
+            if (side == LANES)
+                transpose_square(to + i * wide + first, wide, lines, i);
+            else
+                transpose_4x4(to + i * wide + first, wide, lines, i);
+        for (int64_t i = whole; i < length; i++)
+            for (int q = 0; q < side; q++)
+                to[i * wide + first + q] = lines[q][i];
+    }
+    return first;
+}
+
 static void pack_panel(real *to, const real *from, struct axis_map k, struct range depth, struct axis_map j,
                        struct range cols, int64_t wide) {
-    const int64_t length = range_length(depth), count = range_length(cols);
-    const bool transposed = !k.offset && k.stride == 1;
-    const int64_t quick_cols = transposed ? count / 4 * 4 : 0, quick_depth = length / 4 * 4;
-    for (int64_t c = 0; c < quick_cols; c += 4) {
-        const real *lines[4];
-        for (int q = 0; q < 4; q++)
-            lines[q] = from + axis_offset(j, cols.lo + c + q) + depth.lo;
-        for (int64_t i = 0; i < quick_depth; i += 4)
-            transpose_4x4(to + i * wide + c, wide, lines, i);
+    int64_t c = 0;
+    if (!k.offset && k.stride == 1) {
+        c = transpose_columns(to, from, depth, j, cols, wide, c, LANES);
+        c = transpose_columns(to, from, depth, j, cols, wide, c, 4);
     }
-    for (int64_t c = 0; c < wide; c++) {
-        const real *line = c < count ? from + axis_offset(j, cols.lo + c) : NULL;
-        for (int64_t i = c < quick_cols ? quick_depth : 0; i < length; i++)
+    for (; c < wide; c++) {
+        const real *line = c < range_length(cols) ? from + axis_offset(j, cols.lo + c) : NULL;
+        for (int64_t i = 0; i < range_length(depth); i++)
             to[i * wide + c] = line ? line[axis_offset(k, depth.lo + i)] : 0;
     }
 }
@@ -54,62 +130,91 @@ static void pack(void *to, const void *from, struct axis_map k, struct range dep
                    (struct range){cols.lo + c, min64(cols.hi, cols.lo + c + width)}, min64(width, padded - c));
 }
 
-/* `vectors` is a constant wherever this is inlined, so the sums stay in registers. */
-INLINE void multiply_panel(const struct product *p, int64_t first, int vectors) {
+/* The register kernel's state. `rows` and `vectors` are constants wherever it is used, so the sums stay in registers.
+ */
+struct registers {
+    int rows, vectors;
     vec sum[PRODUCT_ROWS][VECTORS];
-    const real *a[PRODUCT_ROWS], *b = (const real *)p->b + first * p->b_depth + p->b_first * vectors * LANES;
+    const real *a[PRODUCT_ROWS];
+};
+
+INLINE void multiply_step(struct registers *s, int64_t at, const real *b) {
+    vec column[VECTORS];
     UNROLL
-    for (int r = 0; r < PRODUCT_ROWS; r++) {
-        a[r] = p->a[r];
+    for (int v = 0; v < s->vectors; v++)
+        column[v] = vec_load(b + v * LANES);
+    UNROLL
+    for (int r = 0; r < s->rows; r++) {
         UNROLL
-        for (int v = 0; v < vectors; v++) {
-            sum[r][v] = (vec){0};
+        for (int v = 0; v < s->vectors; v++)
+            s->sum[r][v] += s->a[r][at] * column[v];
+    }
+}
+
+INLINE void fetch(uintptr_t at) {
+    UNROLL
+    for (uintptr_t line = 0; line < FETCH_BYTES; line += 64)
+        __builtin_prefetch((const void *)(at + line), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE void multiply_panel(const struct product *p, int64_t first, struct fetches ahead, int rows, int vectors) {
+    struct registers s = {rows, vectors};
+    const int64_t step = p->a_step, width = vectors * LANES;
+    const real *b = (const real *)p->b + first * p->b_depth + p->b_first * width;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        s.a[r] = p->a[r];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
             __builtin_prefetch((real *)p->c[r] + first + v * LANES, 1);
-        }
     }
-    const int64_t step = p->a_step;
     for (int64_t run = 0; run < p->runs; run++) {
-        const real *end = b + p->depth * vectors * LANES;
-#pragma GCC unroll 2
-        for (int64_t at = run * p->a_jump; b < end; at += step, b += vectors * LANES) {
-            vec column[VECTORS];
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                column[v] = vec_load(b + v * LANES);
-            UNROLL
-            for (int r = 0; r < PRODUCT_ROWS; r++) {
-                UNROLL
-                for (int v = 0; v < vectors; v++)
-                    sum[r][v] += a[r][at] * column[v];
-            }
+        const real *end = b + p->depth * width;
+        int64_t at = run * p->a_jump;
+        for (; ahead.count > 0; ahead.count--) {
+            fetch(*ahead.at++);
+#pragma GCC unroll 1 /* unrolled, GCC spills sums */
+            for (int i = 0; i < STEPS_PER_FETCH; i++, at += step, b += width)
+                multiply_step(&s, at, b);
         }
+#pragma GCC unroll 2
+        for (; b < end; at += step, b += width)
+            multiply_step(&s, at, b);
     }
-    const int64_t rows = p->rows, cols = p->cols - first;
+    const int64_t used_rows = p->rows, cols = p->cols - first;
     const bool accumulate = p->accumulate;
     UNROLL
-    for (int r = 0; r < PRODUCT_ROWS; r++) {
+    for (int r = 0; r < rows; r++) {
         UNROLL
         for (int v = 0; v < vectors; v++) {
             const int64_t left = v + 1 < vectors ? LANES : cols - v * LANES;
             real *c = (real *)p->c[r] + first + v * LANES;
-            if (r < rows)
-                vec_store_upto(c, accumulate ? sum[r][v] + vec_load_upto(c, left) : sum[r][v], left);
+            if (r < used_rows)
+                vec_store_upto(c, accumulate ? s.sum[r][v] + vec_load_upto(c, left) : s.sum[r][v], left);
         }
     }
 }
 
 static void multiply(const struct product *p) {
-    for (int64_t first = 0; first < p->cols; first += PANEL) {
+    static const uintptr_t none;
+    const int64_t quota =
+        p->ahead.count ? min64(ceil_div(p->ahead.count, ceil_div(p->cols, PANEL)), p->depth / STEPS_PER_FETCH) : 0;
+    struct fetches ahead = {quota ? p->ahead.at : &none};
+    for (int64_t first = 0, left = p->ahead.count; first < p->cols; first += PANEL) {
         const int64_t vectors = ceil_div(p->cols - first, LANES);
-        if (vectors >= VECTORS)
-            multiply_panel(p, first, VECTORS);
+        ahead = (struct fetches){ahead.at + ahead.count, min64(quota, left)};
+        left -= ahead.count;
+        if (vectors >= VECTORS && p->rows > FEW_ROWS)
+            multiply_panel(p, first, ahead, PRODUCT_ROWS, VECTORS);
+        else if (vectors >= VECTORS)
+            multiply_panel(p, first, ahead, FEW_ROWS, VECTORS);
         else if (vectors == 1)
-            multiply_panel(p, first, 1);
+            multiply_panel(p, first, ahead, PRODUCT_ROWS, 1);
 #if SIMD_BYTES == 64
         else if (vectors == 2)
-            multiply_panel(p, first, 2);
+            multiply_panel(p, first, ahead, PRODUCT_ROWS, 2);
         else
-            multiply_panel(p, first, 3);
+            multiply_panel(p, first, ahead, PRODUCT_ROWS, 3);
 #endif
     }
 }

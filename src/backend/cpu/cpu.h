@@ -19,6 +19,10 @@ cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_weights;
 bool cpu_is_product(const struct call *call);
 int64_t cpu_matmul_epilogue_cols(const struct call *call);
 
+/* The gradients of a convolution with max pooling, for the parameters that suit them. */
+cpu_prepare cpu_prepare_sparse_grad_input, cpu_prepare_sparse_grad_weights;
+bool cpu_sparse_suits(const struct conv_pool_params *params);
+
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
 cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;
 bool cpu_dnnl_has_bf16(void); /* whether it would use the processor's own bf16 products */

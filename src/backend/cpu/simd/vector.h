@@ -15,6 +15,7 @@ extern const struct simd_tiles FOR_THIS_SET(simd_tiles_);
 extern const struct simd_moves FOR_THIS_SET(simd_moves_);
 extern const struct simd_products FOR_THIS_SET(simd_products_);
 extern const struct simd_pools FOR_THIS_SET(simd_pools_);
+extern const struct simd_sparse FOR_THIS_SET(simd_sparse_);
 extern const struct simd_attention FOR_THIS_SET(simd_attention_);
 extern const struct simd_winograd FOR_THIS_SET(simd_winograd_);
 

@@ -8,7 +8,8 @@ static struct comm *comm;
 
 static struct value conv(struct graph *g, const struct op_case *c, const struct value *in) {
     const struct conv geometry = {{1, 1, 1}, {c->number[0], c->number[1], c->number[2]}, {1, 1, 1}, 1};
-    return graph_conv(g, in[0], in[1], &geometry);
+    const struct value y = graph_conv(g, in[0], in[1], &geometry);
+    return c->pooling.size[0] ? graph_pool(g, y, &c->pooling) : y;
 }
 
 static int winograd_kernels(const struct op_case *c) {
@@ -31,11 +32,17 @@ TEST(ragged_shapes_agree_with_the_reference) {
         {"several panels, skewed", conv, {"1 37 4 5", "70 37 3 3"}, .number = {1, 1}},
         {"unequal columns", conv, {"2 3 19 5 6", "5 3 3 3 3"}, .number = {1, 1, 1}},
         {"other taps in depth", conv, {"1 5 6 4 4", "9 5 4 3 3"}, .number = {2, 1, 0}},
+        {"pooled, 2-D", conv, {"2 5 11 14", "19 5 3 3"}, .number = {1, 1}, .pooling = {POOL_MAX, {2, 4}, {2, 4}}},
+        {"pooled, 3-D",
+         conv,
+         {"1 3 22 7 6", "9 3 3 3 3"},
+         .number = {1, 1, 1},
+         .pooling = {POOL_MAX, {3, 2, 2}, {3, 2, 2}}},
         {"several rounds of filters", conv, {"1 100 1 3 3", "135 100 3 3 3"}, .number = {1, 0, 0}},
     };
     setenv("SUNDER_WINOGRAD", "always", 1);
     for (const struct op_case *c = cases; c < cases + COUNT(cases); c++) {
-        assert_int_equal(winograd_kernels(c), 3);
+        assert_in_range(winograd_kernels(c), c->pooling.size[0] ? 1 : 3, 3);
         struct outcome expected = case_run(c, &(struct setting){comm, .backend = "ref", DTYPE_F64});
         int next = 0;
         for (const char *set; (set = next_instruction_set(&next));)

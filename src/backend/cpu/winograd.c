@@ -1,14 +1,16 @@
-/* Winograd's forward pass, and the input gradient, which is the same with the taps reversed. */
+/* Winograd's forward pass, alone or with a max pooling, and the input gradient, which is the same with the taps
+ * reversed. */
 #include "backend/cpu/winograd.h"
 
 enum { BLOCK_ROWS = 8 * PRODUCT_ROWS, PANEL_MAX = 64 };
 
 struct plan {
     struct winograd w;
-    bool reversed;
+    bool reversed, pools, has_winners;
     int64_t filter_stride, channel_stride; /* in the weights, of the result's channels and of the operand's */
     int64_t weights_pitch, sums_pitch;     /* from point to point */
-    int64_t weights_bytes, thread_bytes;   /* the workspace: each part's filters, then each thread's points and sums */
+    int64_t weights_bytes,
+        thread_bytes; /* the workspace: each part's filters, then each thread's points, sums and tile */
 };
 
 /* One block of filters for each part of the threads. */
@@ -79,6 +81,40 @@ static void transform_outputs(const struct plan *p, struct range block, char *su
     }
 }
 
+/* The maxima of the windows in one tile of a window's planes, which lie as [plane][row][column][filter]. */
+static void pool_tile(const struct round *round, const char *tile, struct square to, int64_t filters) {
+    const struct winograd *w = &round->plan->w;
+    const int64_t *size = w->window, col = w->block_filters, row = WINOGRAD_OUTPUTS * col;
+    const struct pool_window window = {{size[0], size[1], size[2]},
+                                       {WINOGRAD_OUTPUTS * row, row, col},
+                                       0,
+                                       {(int32_t)(size[1] * size[2]), (int32_t)size[2], 1},
+                                       filters};
+    int32_t *winners = round->plan->has_winners ? round->data[3] : NULL;
+    for (int64_t i = 0, first = to.first; i < WINOGRAD_OUTPUTS && (to.rows >> i & 1); i += size[1], first += to.row)
+        for (int64_t j = 0, at = first; j < WINOGRAD_OUTPUTS && (to.cols >> j & 1); j += size[2], at += to.col)
+            w->simd->pools->max(&window, tile + (i * row + j * col) * w->size, (char *)to.data + at * w->size,
+                                winners ? winners + at : NULL);
+}
+
+static void pool_outputs(const struct round *round, struct range block, char *sums, struct range filters) {
+    const struct plan *p = round->plan;
+    const struct winograd *w = &p->w;
+    char *tile = sums + WINOGRAD_POINTS * p->sums_pitch * w->size;
+    struct square plane = {tile, 0, WINOGRAD_OUTPUTS * w->block_filters, w->block_filters, ~0U, ~0U};
+    for (int64_t column = block.lo, planes; column < block.hi; column++) {
+        struct square from = winograd_points(sums, (column - block.lo) * w->planes * w->block_filters, p->sums_pitch);
+        struct square to = winograd_outputs(w, round->data[2], column, &planes);
+        for (to.first += filters.lo; planes > 0; planes -= w->window[0], to.first += w->out.stride[0]) {
+            for (int64_t d = 0; d < w->window[0]; d++, from.first += w->block_filters) {
+                plane.first = d * WINOGRAD_OUTPUTS * plane.row;
+                w->simd->winograd->output(&plane, &from, range_length(filters));
+            }
+            pool_tile(round, tile, to, range_length(filters));
+        }
+    }
+}
+
 static void convolve(const void *context, int thread) {
     const struct round *round = context;
     const struct plan *p = round->plan;
@@ -92,7 +128,10 @@ static void convolve(const void *context, int thread) {
         const struct range block = winograd_block(w, first, columns.hi);
         winograd_transform_input(w, round->data[0], block, points);
         multiply(p, range_length(block), points, packed, sums, range_length(filters));
-        transform_outputs(p, block, sums, (char *)round->data[2] + filters.lo * w->size, range_length(filters));
+        if (p->pools)
+            pool_outputs(round, block, sums, filters);
+        else
+            transform_outputs(p, block, sums, (char *)round->data[2] + filters.lo * w->size, range_length(filters));
         first = block.hi;
     }
 }
@@ -125,13 +164,16 @@ sunder_status cpu_prepare_winograd(struct kernel *kernel, const struct simd *sim
     const bool reversed = call->op == &op_conv_grad_input;
     *p = (struct plan){w,
                        reversed,
+                       call->op == &op_conv_pool,
+                       call->n_out == 2,
                        call->view[1].stride[reversed],
                        call->view[1].stride[!reversed],
                        winograd_skewed(&w, w.depth_taps * w.in.channels * w.block_filters),
                        winograd_skewed(&w, w.block_columns * w.planes * w.block_filters)};
     p->weights_bytes = WINOGRAD_POINTS * p->weights_pitch * w.size;
     p->thread_bytes = WINOGRAD_POINTS * (w.point_pitch + p->sums_pitch) * w.size;
-    kernel->name = reversed ? "winograd:conv_grad_input" : "winograd:conv";
+    p->thread_bytes += p->pools ? w.window[0] * WINOGRAD_OUTPUTS * WINOGRAD_OUTPUTS * w.block_filters * w.size : 0;
+    kernel->name = reversed ? "winograd:conv_grad_input" : p->pools ? "winograd:conv_pool" : "winograd:conv";
     kernel->workspace = w.filter_parts * (p->weights_bytes + w.column_parts * p->thread_bytes);
     kernel->run = run;
     return SUNDER_OK;

@@ -25,6 +25,7 @@ struct winograd {
     struct volume in, out;
     int64_t in_first[SPATIAL_MAX]; /* the input that the first output's first tap reads */
     int64_t depth_taps;
+    int64_t window[SPATIAL_MAX]; /* of a max pooling that follows; else ones */
 
     int64_t planes, in_planes;      /* of a column's outputs and inputs */
     int64_t count[SPATIAL_MAX];     /* of columns along each axis */
@@ -52,7 +53,8 @@ struct range winograd_block(const struct winograd *w, int64_t first, int64_t end
 
 void winograd_transform_input(const struct winograd *w, const void *in, struct range block, void *points);
 
-/* Where a column's outputs lie: the square of its first plane, and how many of its planes there are. */
+/* Where a column's outputs lie: the square of its first plane, and how many of its planes there are. With a window,
+ * the square's entries count before the pooling, and its places after it. */
 struct square winograd_outputs(const struct winograd *w, void *out, int64_t column, int64_t *planes);
 
 /* The 36 points of one row of a product. */

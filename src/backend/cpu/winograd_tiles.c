@@ -13,22 +13,40 @@ enum {
  * starting and storing one sum of a product. */
 enum { COST_POINT = 14, COST_SQUARE = 1200, COST_SUM = 10 };
 
+/* Makes `out` the outputs that the windows cover. It keeps the strides of the pooled ones. Returns a window's depth. */
+static int64_t unpool(struct winograd *w, const struct conv_pool_params *p) {
+    for (int axis = 0; axis < SPATIAL_MAX; axis++) {
+        const int dim = volume_dim(p->pooled.rank, axis);
+        const int64_t size = w->window[axis] = dim < SPATIAL_FIRST ? 1 : p->window[dim - SPATIAL_FIRST];
+        w->out.range[axis] = (struct range){w->out.range[axis].lo * size, w->out.range[axis].hi * size};
+        w->out.extent[axis] *= size;
+    }
+    return w->window[0];
+}
+
 bool winograd_describe(struct winograd *w, const struct call *call, const struct view *in, const struct view *out,
                        const struct simd *simd) {
     const struct conv_params *p = call->params;
-    *w = (struct winograd){simd, dtype_size(simd->dtype), volume_of(in), volume_of(out)};
+    *w = (struct winograd){simd, dtype_size(simd->dtype), volume_of(in), volume_of(out), .window = {1, 1, 1}};
     bool suits = p->conv.groups == 1;
+    int64_t depth_grain = 1;
+    if (call->op == &op_conv_pool) {
+        depth_grain = unpool(w, call->params);
+        suits &= depth_grain <= WINOGRAD_MAX_PLANES && WINOGRAD_OUTPUTS % w->window[1] == 0 &&
+                 WINOGRAD_OUTPUTS % w->window[2] == 0;
+    }
+    const int64_t most_planes = max64(1, WINOGRAD_MAX_PLANES / depth_grain * depth_grain);
     for (int axis = 0; axis < SPATIAL_MAX; axis++) {
         const int dim = volume_dim(p->x.rank, axis);
         const struct sliding s = dim < SPATIAL_FIRST ? SLIDING_NONE : conv_sliding(p, dim);
         const int64_t pad = call->op == &op_conv_grad_input ? s.size - 1 - s.pad : s.pad;
         suits &= s.stride == 1 && s.dilation == 1 && (axis == 0 || s.size == WINOGRAD_TAPS);
         w->in_first[axis] = w->out.range[axis].lo - pad - w->in.range[axis].lo;
-        w->count[axis] = ceil_div(w->out.extent[axis], axis == 0 ? WINOGRAD_MAX_PLANES : WINOGRAD_OUTPUTS);
+        w->count[axis] = ceil_div(w->out.extent[axis], axis == 0 ? most_planes : WINOGRAD_OUTPUTS);
         if (axis == 0)
             w->depth_taps = s.size;
     }
-    w->planes = ceil_div(w->out.extent[0], w->count[0]);
+    w->planes = round_up(ceil_div(w->out.extent[0], w->count[0]), depth_grain);
     w->in_planes = w->planes + w->depth_taps - 1;
     w->columns = w->out.samples * w->count[0] * w->count[1] * w->count[2];
     w->pitch = w->in.channels;
@@ -71,8 +89,8 @@ sunder_status winograd_is_wanted(const struct winograd *w, bool *wanted, sunder_
         (double)(w->in_planes * round_up(w->in.channels, lanes) * ceil_div(w->out.channels, w->block_filters));
     const double column = (double)w->planes * filters * (depth + COST_SUM + COST_POINT) + inputs * COST_POINT;
     const double ours = (double)w->columns * WINOGRAD_POINTS * column + COST_SQUARE * depth * filters;
-    const double direct =
-        (double)(w->out.samples * w->out.sample_stride / w->out.channels) * WINOGRAD_SQUARE * depth * filters;
+    const double direct = (double)(w->out.samples * w->out.extent[0] * w->out.extent[1] * w->out.extent[2]) *
+                          WINOGRAD_SQUARE * depth * filters;
     *wanted = ours < 0.8 * direct;
     return SUNDER_OK;
 }
@@ -126,5 +144,9 @@ struct square winograd_outputs(const struct winograd *w, void *out, int64_t colu
     int64_t at[SPATIAL_MAX];
     const int64_t sample = locate(w, column, at);
     *planes = min64(w->planes, w->out.extent[0] - at[0]);
-    return square_at(&w->out, out, sample, at);
+    struct square outputs = square_at(&w->out, out, sample, at);
+    outputs.first = sample * w->out.sample_stride;
+    for (int axis = 0; axis < SPATIAL_MAX; axis++)
+        outputs.first += at[axis] / w->window[axis] * w->out.stride[axis];
+    return outputs;
 }

@@ -41,8 +41,8 @@ static void attend(const void *context, int thread) {
     const struct range queries = range_block(p->queries, p->team_size, thread % p->team_size);
     char *workspace = job->workspace + thread * p->thread_bytes;
     for (int64_t index = heads.lo; index < heads.hi; index++) {
-        const struct head head = head_at(job, index);
-        p->simd->attend(&head, queries, workspace);
+        const struct head head = head_at(job, index), next = head_at(job, min64(index + 1, heads.hi - 1));
+        p->simd->attend(&head, &next, queries, workspace);
         if (head.backward && p->team_size == 1)
             p->simd->collect(&head, (struct range){0, head.keys}, workspace, 1);
     }

@@ -24,8 +24,9 @@ struct head {
 struct simd_attention {
     int64_t (*workspace)(const struct head *head); /* in bytes: whole cache lines */
 
-    /* Stores y and the statistics of these queries; or their dq, leaving their sums for dk and dv in the workspace. */
-    void (*attend)(const struct head *head, struct range queries, void *workspace);
+    /* Stores y and the statistics of these queries; or their dq, leaving their sums for dk and dv in the workspace.
+     * The start of the next head, which may be the same, comes into cache meanwhile. */
+    void (*attend)(const struct head *head, const struct head *next, struct range queries, void *workspace);
 
     /* Stores these keys' dk and dv: the totals of the sums in `count` consecutive workspaces. */
     void (*collect)(const struct head *head, struct range keys, void *workspaces, int count);

@@ -20,6 +20,7 @@ struct work {
     struct block sum_t; /* y or dq */
     struct block rows;  /* what is about to be transposed, or has just been */
     int64_t entries;
+    struct wanted *wanted;
 };
 
 static struct work lay_out(const struct head *h, real *workspace) {
@@ -47,27 +48,41 @@ static int64_t workspace_bytes(const struct head *h) {
 
 /* ---- Between the tensors and the workspace ---- */
 
-static void load(struct block to, const struct head_matrix *m, struct range rows, struct range cols) {
-    const int64_t n = range_length(cols), size = dtype_size(m->dtype);
-    const bool plain = m->dtype == REAL_DTYPE && m->strides.col == 1;
-    for (int64_t r = rows.lo; r < rows.hi; r++, to.at += to.pitch) {
-        const char *from = m->data + (r * m->strides.row + cols.lo * m->strides.col) * size;
-        for (int64_t c = 0; plain && c < n; c += LANES)
-            vec_store(to.at + c, vec_load_upto((const real *)from + c, n - c));
-        for (int64_t c = 0; !plain && c < n; c += TILE_MAX)
-            FOR_THIS_SET(simd_moves_)
-                .gather((struct tile){1, min64(TILE_MAX, n - c)}, to.at + c, from + c * m->strides.col * size, m->dtype,
-                        m->strides);
-    }
+static bool is_plain(const struct head_matrix *m) {
+    return m->dtype == REAL_DTYPE && m->strides.col == 1;
 }
 
-static void store(const struct head_matrix *m, struct range rows, int64_t n, struct block from) {
-    const int64_t size = dtype_size(m->dtype);
-    for (int64_t r = rows.lo; r < rows.hi; r++, from.at += from.pitch)
-        for (int64_t c = 0; c < n; c += TILE_MAX)
-            FOR_THIS_SET(simd_moves_)
-                .scatter((struct tile){1, min64(TILE_MAX, n - c)}, from.at + c,
-                         m->data + (r * m->strides.row + c * m->strides.col) * size, m->dtype, m->strides);
+static char *entry_of(const struct head_matrix *m, int64_t row, int64_t col) {
+    return m->data + (row * m->strides.row + col * m->strides.col) * dtype_size(m->dtype);
+}
+
+INLINE void copy_rows(struct block to, struct block from, int64_t rows, int64_t cols) {
+    for (int64_t r = 0; r < rows; r++)
+        for (int64_t c = 0; c < cols; c += LANES)
+            vec_store_upto(block_row(to, r) + c, vec_load_upto(block_row(from, r) + c, cols - c), cols - c);
+}
+
+static void load(struct block to, const struct head_matrix *m, struct range rows, struct range cols) {
+    const struct simd_moves *moves = &FOR_THIS_SET(simd_moves_);
+    if (is_plain(m))
+        copy_rows(to, (struct block){(real *)entry_of(m, rows.lo, cols.lo), m->strides.row}, range_length(rows),
+                  range_length(cols));
+    else
+        for (int64_t r = rows.lo; r < rows.hi; r++)
+            for (int64_t c = cols.lo; c < cols.hi; c += TILE_MAX)
+                moves->gather((struct tile){1, min64(TILE_MAX, cols.hi - c)},
+                              block_row(to, r - rows.lo) + (c - cols.lo), entry_of(m, r, c), m->dtype, m->strides);
+}
+
+static void store(const struct head_matrix *m, struct range rows, int64_t cols, struct block from) {
+    const struct simd_moves *moves = &FOR_THIS_SET(simd_moves_);
+    if (is_plain(m))
+        copy_rows((struct block){(real *)entry_of(m, rows.lo, 0), m->strides.row}, from, range_length(rows), cols);
+    else
+        for (int64_t r = rows.lo; r < rows.hi; r++)
+            for (int64_t c = 0; c < cols; c += TILE_MAX)
+                moves->scatter((struct tile){1, min64(TILE_MAX, cols - c)}, block_row(from, r - rows.lo) + c,
+                               entry_of(m, r, c), m->dtype, m->strides);
 }
 
 /* Some columns of the tile's queries, as they are and transposed. */
@@ -98,7 +113,7 @@ INLINE void scale_column(struct block b, int64_t rows, int64_t col, vec factor) 
 static void multiply_keys(const struct work *w, struct block to_t, struct block x, struct block from_t,
                           int64_t features, bool accumulate) {
     block_multiply(&(struct block_product){to_t, block_from(x, w->keys.lo), from_t, range_length(w->keys),
-                                           range_length(w->queries), features, .accumulate = accumulate});
+                                           range_length(w->queries), features, w->wanted, .accumulate = accumulate});
 }
 
 /* Both passes find the very same scores, so none exceeds the maximum that the forward pass has kept. */
@@ -112,41 +127,60 @@ static void find_scores(const struct work *w) {
 /* sum_t += the transpose of the tile's rows of x, times weights_t */
 static void sum_over_keys(const struct work *w, struct block x, int64_t features, struct block weights_t) {
     block_multiply(&(struct block_product){w->sum_t, block_from(x, w->keys.lo), weights_t, features,
-                                           range_length(w->queries), range_length(w->keys), .transposed = true,
-                                           .accumulate = w->keys.lo > 0});
+                                           range_length(w->queries), range_length(w->keys), w->wanted,
+                                           .transposed = true, .accumulate = w->keys.lo > 0});
 }
 
 /* The tile's rows of `to` += weights_t times x */
 static void sum_over_queries(const struct work *w, struct block to, struct block weights_t, struct block x,
                              int64_t features, bool accumulate) {
     block_multiply(&(struct block_product){block_from(to, w->keys.lo), weights_t, x, range_length(w->keys), features,
-                                           range_length(w->queries), .accumulate = accumulate});
+                                           range_length(w->queries), w->wanted, .accumulate = accumulate});
+}
+
+/* e = exp(score - top) for the next few keys. */
+INLINE void exp_scores(vec e[EXP_VECTORS], struct block scores_t, int64_t key, int64_t query, vec top) {
+    FOR_EACH_VECTOR (v)
+        e[v] = vec_load(block_row(scores_t, key + v) + query) - top;
+    exp_nonpositive(e);
+}
+
+INLINE vec largest_score(struct block scores_t, int64_t keys, int64_t query, vec least) {
+    vec top[EXP_VECTORS];
+    FOR_EACH_VECTOR (v)
+        top[v] = least;
+    for (int64_t j = 0; j < keys; j += EXP_VECTORS)
+        FOR_EACH_VECTOR (v)
+            top[v] = vec_larger(vec_load(block_row(scores_t, j + v) + query), top[v]);
+    FOR_EACH_VECTOR (v)
+        least = vec_larger(top[v], least);
+    return least;
 }
 
 /* Turns scores into exp(score - top). Where the top has risen, what has been summed so far shrinks to match. The top
  * starts finite, so that a tile that is all masked with -infinity adds zeros. */
 static void exponentiate(const struct work *w) {
-    const struct block p = w->p_t;
+    const struct block p_t = w->p_t;
     const int64_t keys = range_length(w->keys);
     const bool first = w->keys.lo == 0;
-    FOR_EACH_QUERY(i, w) {
+    FOR_EACH_QUERY (i, w) {
         real *tops = block_row(w->statistics_t, TOP) + i, *totals = block_row(w->statistics_t, TOTAL) + i;
+        for (int64_t j = keys; j % EXP_VECTORS; j++)
+            vec_store(block_row(p_t, j) + i, vec_splat(-INFINITY));
         const vec before = first ? vec_splat(REAL_BITS == 32 ? -FLT_MAX : (real)-DBL_MAX) : vec_load(tops);
-        vec top = before, odd = before, total = {0};
-        for (int64_t j = 0; j < keys; j += 2) { /* two chains, for the latency */
-            top = vec_larger(vec_load(block_row(p, j) + i), top);
-            odd = vec_larger(vec_load(block_row(p, min64(j + 1, keys - 1)) + i), odd);
-        }
-        top = vec_larger(odd, top);
-        for (int64_t j = 0; j < keys; j++) {
-            const vec e = vec_exp_nonpositive(vec_load(block_row(p, j) + i) - top);
-            vec_store(block_row(p, j) + i, e);
-            total += e;
-        }
+        const vec top = largest_score(p_t, keys, i, before);
+        vec total = {0}, e[EXP_VECTORS] = {before - top};
         if (!first) {
-            const vec shrink = vec_exp_nonpositive(before - top);
-            total += shrink * vec_load(totals);
-            scale_column(w->sum_t, w->head->value_features, i, shrink);
+            exp_nonpositive(e);
+            total = e[0] * vec_load(totals);
+            scale_column(w->sum_t, w->head->value_features, i, e[0]);
+        }
+        for (int64_t j = 0; j < keys; j += EXP_VECTORS) {
+            exp_scores(e, p_t, j, i, top);
+            FOR_EACH_VECTOR (v) {
+                vec_store(block_row(p_t, j + v) + i, e[v]);
+                total += e[v];
+            }
         }
         vec_store(tops, top);
         vec_store(totals, total);
@@ -157,14 +191,18 @@ static void exponentiate(const struct work *w) {
 static void differentiate_softmax(const struct work *w) {
     const struct block p_t = w->p_t, ds_t = w->ds_t;
     const int64_t keys = range_length(w->keys);
-    FOR_EACH_QUERY(i, w) {
-        const vec top = vec_load(block_row(w->statistics_t, TOP) + i);
-        const vec reciprocal = vec_load(block_row(w->statistics_t, TOTAL) + i);
-        const vec dot = vec_load(block_row(w->statistics_t, DOT) + i);
-        for (int64_t j = 0; j < keys; j++) {
-            const vec p = reciprocal * vec_exp_nonpositive(vec_load(block_row(p_t, j) + i) - top);
-            vec_store(block_row(p_t, j) + i, p);
-            vec_store(block_row(ds_t, j) + i, p * (vec_load(block_row(ds_t, j) + i) - dot));
+    FOR_EACH_QUERY (i, w) {
+        const real *statistics = w->statistics_t.at + i;
+        const int64_t pitch = w->statistics_t.pitch;
+        for (int64_t j = 0; j < keys; j += EXP_VECTORS) {
+            vec e[EXP_VECTORS];
+            exp_scores(e, p_t, j, i, vec_load(statistics + TOP * pitch));
+            const vec reciprocal = vec_load(statistics + TOTAL * pitch), dot = vec_load(statistics + DOT * pitch);
+            FOR_EACH_VECTOR (v) {
+                real *ds = block_row(ds_t, j + v) + i;
+                vec_store(block_row(p_t, j + v) + i, reciprocal * e[v]);
+                vec_store(ds, reciprocal * e[v] * (vec_load(ds) - dot));
+            }
         }
     }
 }
@@ -183,7 +221,7 @@ static void forward(struct work *w) {
         exponentiate(w);
         sum_over_keys(w, w->v, h->value_features, w->p_t);
     }
-    FOR_EACH_QUERY(i, w) {
+    FOR_EACH_QUERY (i, w) {
         real *totals = block_row(w->statistics_t, TOTAL) + i;
         vec_store(totals, 1 / vec_load(totals));
         scale_column(w->sum_t, h->value_features, i, vec_load(totals));
@@ -196,7 +234,7 @@ static void forward(struct work *w) {
 static void find_dots(const struct work *w) {
     const int64_t features = w->head->value_features;
     load_queries(w, w->rows, w->sum_t, ATTENTION_Y, (struct range){0, features});
-    FOR_EACH_QUERY(i, w) {
+    FOR_EACH_QUERY (i, w) {
         vec dot = {0};
         for (int64_t f = 0; f < features; f++)
             dot += vec_load(block_row(w->sum_t, f) + i) * vec_load(block_row(w->dy_t, f) + i);
@@ -225,15 +263,43 @@ static void scale_rows(struct block b, struct range rows, int64_t cols, double f
         scale_column(block_from(b, rows.lo), range_length(rows), c, vec_splat((real)factor));
 }
 
+static void want(const struct work *w, const struct head *h, enum attention_tensor x, struct range rows, int64_t cols) {
+    const struct head_matrix *m = &h->matrix[x];
+    const int64_t size = dtype_size(m->dtype), pitch = m->strides.row * size;
+    if (m->data && m->strides.col == 1 && range_length(rows) > 0)
+        w->wanted->at[w->wanted->count++] =
+            (struct wanted_rows){m->data + rows.lo * pitch, range_length(rows), cols * size, pitch};
+}
+
+/* While a tile of queries is worked on: its results, the next tile's operands, and its share of the keys' tensors. */
+static void look_ahead(const struct work *w, const struct head *next, struct range queries) {
+    const struct head *h = w->head, *coming = w->queries.hi < queries.hi ? h : next;
+    const int64_t d = h->key_features, e = h->value_features, first = coming == h ? w->queries.hi : queries.lo;
+    const int64_t tiles = ceil_div(range_length(queries), QUERIES), tile = (w->queries.lo - queries.lo) / QUERIES;
+    const struct range keys = {h->keys * tile / tiles, h->keys * (tile + 1) / tiles};
+    const struct range rows = {first, min64(first + QUERIES, queries.hi)};
+    w->wanted->count = 0;
+    want(w, next, ATTENTION_K, keys, d);
+    want(w, next, ATTENTION_V, keys, e);
+    want(w, h, ATTENTION_DK, keys, d);
+    want(w, h, ATTENTION_DV, keys, e);
+    want(w, coming, ATTENTION_Q, rows, d);
+    want(w, coming, ATTENTION_DY, rows, e);
+    want(w, h, ATTENTION_DQ, w->queries, d);
+    want(w, h->backward ? coming : h, ATTENTION_Y, h->backward ? rows : w->queries, e);
+}
+
 /* The keys carry the scale, which the scores and dq thus get for nothing. */
-static void attend(const struct head *h, struct range queries, void *workspace) {
+static void attend(const struct head *h, const struct head *next, struct range queries, void *workspace) {
     struct work w = lay_out(h, workspace);
+    w.wanted = &(struct wanted){0};
     const struct range keys = {0, h->keys}, key_features = {0, h->key_features};
     load(w.k, &h->matrix[ATTENTION_K], keys, key_features);
     scale_rows(w.k, keys, h->key_features, h->scale);
     load(w.v, &h->matrix[ATTENTION_V], keys, (struct range){0, h->value_features});
     for (w.queries.hi = queries.lo; next_tile(&w.queries, QUERIES, queries.hi);) {
         load_queries(&w, w.q, w.q_t, ATTENTION_Q, key_features);
+        look_ahead(&w, next, queries);
         w.keys = (struct range){0};
         if (h->backward)
             backward(&w, w.queries.lo > queries.lo);

@@ -37,10 +37,35 @@ static inline void block_transpose(struct block to, struct block from, struct ti
     }
 }
 
+/* Rows of tensors that will be needed soon. They lie too far apart for the processor to foresee, so a product fetches a
+ * few into cache for each set of registers that it fills. */
+enum { WANTED_MAX = 8, WANTED_AT_ONCE = SIMD_BYTES == 64 ? 3 : 1 };
+
+struct wanted {
+    int count;
+    struct wanted_rows {
+        const char *first;
+        int64_t rows, bytes, pitch;
+    } at[WANTED_MAX];
+};
+
+INLINE void wanted_fetch(struct wanted *wanted) {
+    for (int i = 0; i < WANTED_AT_ONCE && wanted->count > 0; i++) {
+        struct wanted_rows *w = &wanted->at[wanted->count - 1];
+        for (int64_t at = 0; at < w->bytes; at += 64)
+            __builtin_prefetch(w->first + at, 0, 2);
+        if (--w->rows > 0)
+            w->first += w->pitch;
+        else
+            wanted->count--;
+    }
+}
+
 /* c (+)= a b, or with the transpose of a. */
 struct block_product {
     struct block c, a, b;
     int64_t rows, cols, depth;
+    struct wanted *wanted;
     bool transposed, accumulate;
 };
 
@@ -52,6 +77,7 @@ INLINE void block_multiply_registers(const struct block_product *p, int64_t row,
     const int64_t b_step = p->b.pitch, c_step = p->c.pitch;
     const real *a = p->a.at + row * a_row, *b = p->b.at + col;
     real *c = block_row(p->c, row) + col;
+    wanted_fetch(p->wanted);
     vec sum[PRODUCT_ROWS][BLOCK_VECTORS] = {0};
 #pragma GCC unroll 2
     for (int64_t left = p->depth; left > 0; left--, a += a_step, b += b_step) {

@@ -138,6 +138,24 @@ static void sum_over_queries(const struct work *w, struct block to, struct block
                                            range_length(w->queries), w->wanted, .accumulate = accumulate});
 }
 
+/* Whether every probability of the tile is 0, as a causal mask makes nearly half of them. The first tile never counts,
+ * since it starts the sums. */
+static bool is_masked_out(const struct work *w) {
+    const int64_t keys = range_length(w->keys), queries = range_length(w->queries);
+    if (!w->head->matrix[ATTENTION_MASK].data || w->keys.lo == 0)
+        return false;
+    const real *top = block_row(w->statistics_t, TOP);
+    for (int64_t j = 0; j < keys; j++) {
+        const real *scores = block_row(w->p_t, j);
+        lane_int counts = 0;
+        for (int64_t i = 0; i < queries; i++)
+            counts |= !(scores[i] - top[i] < EXP_ZERO_BELOW);
+        if (counts)
+            return false;
+    }
+    return true;
+}
+
 /* e = exp(score - top) for the next few keys. */
 INLINE void exp_scores(vec e[EXP_VECTORS], struct block scores_t, int64_t key, int64_t query, vec top) {
     FOR_EACH_VECTOR (v)
@@ -218,6 +236,8 @@ static void forward(struct work *w) {
     const struct head *h = w->head;
     while (next_tile(&w->keys, KEYS, h->keys)) {
         find_scores(w);
+        if (is_masked_out(w))
+            continue;
         exponentiate(w);
         sum_over_keys(w, w->v, h->value_features, w->p_t);
     }
@@ -249,6 +269,13 @@ static void backward(struct work *w, bool accumulate) {
     find_dots(w);
     while (next_tile(&w->keys, KEYS, h->keys)) {
         find_scores(w);
+        if (is_masked_out(w)) {
+            if (!accumulate) {
+                block_clear(w->dk, w->keys);
+                block_clear(w->dv, w->keys);
+            }
+            continue;
+        }
         multiply_keys(w, w->ds_t, w->v, w->dy_t, h->value_features, false);
         differentiate_softmax(w);
         sum_over_queries(w, w->dv, w->p_t, w->dy, h->value_features, accumulate);

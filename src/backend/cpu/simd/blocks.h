@@ -27,6 +27,10 @@ INLINE struct block block_from(struct block block, int64_t row) {
     return (struct block){block_row(block, row), block.pitch};
 }
 
+INLINE void block_clear(struct block block, struct range rows) {
+    memset(block_row(block, rows.lo), 0, (size_t)(range_length(rows) * block.pitch) * sizeof(real));
+}
+
 /* `size` is that of `from`. */
 static inline void block_transpose(struct block to, struct block from, struct tile size) {
     for (int64_t r = 0; r < size.rows; r += 4) {

@@ -17,6 +17,9 @@ INLINE vec vec_larger(vec a, vec b) {
 #endif
 }
 
+enum { EXP_BIAS = REAL_BITS == 32 ? 127 : 1023 };
+#define EXP_ZERO_BELOW ((real)(-EXP_BIAS * M_LN2)) /* there the bits of 2^n are those of 0 */
+
 enum { EXP_VECTORS = 4 }; /* at once: the steps for one wait on each other for longer than a processor looks ahead */
 
 #define FOR_EACH_VECTOR(v)                                                                                             \
@@ -26,22 +29,17 @@ enum { EXP_VECTORS = 4 }; /* at once: the steps for one wait on each other for l
 /* x = exp(x) for x <= 0, as 2^n exp(r) with |r| <= ln(2) / 2, by Taylor's series to about the last place. What would be
  * subnormal is 0, and NaN stays NaN. */
 INLINE void exp_nonpositive(vec x[EXP_VECTORS]) {
-    enum {
-        SINGLE = REAL_BITS == 32,
-        MANTISSA = SINGLE ? 23 : 52,
-        BIAS = SINGLE ? 127 : 1023,
-        DEGREE = SINGLE ? 6 : 13
-    };
+    enum { MANTISSA = REAL_BITS == 32 ? 23 : 52, DEGREE = REAL_BITS == 32 ? 6 : 13 };
     typedef PASTE(PASTE(uint, REAL_BITS), _t) bits __attribute__((vector_size(SIMD_BYTES)));
     const real ln2_high = (real)0.693145751953125, ln2_low = (real)1.4286068203094173e-6; /* n * ln2_high is exact */
-    const real rounder = (real)((lane_int)3 << (MANTISSA - 1)) + BIAS; /* leaves n + BIAS in a sum's low bits */
+    const real rounder = (real)((lane_int)3 << (MANTISSA - 1)) + EXP_BIAS; /* leaves n + bias in a sum's low bits */
     vec power[EXP_VECTORS], sum[EXP_VECTORS];
     double coefficient = 1;
     UNROLL
     for (int i = 2; i <= DEGREE; i++)
         coefficient /= i;
     FOR_EACH_VECTOR (v) {
-        x[v] = vec_larger(vec_splat((real)(-BIAS * M_LN2)), x[v]); /* where the bits of 2^n are those of 0 */
+        x[v] = vec_larger(vec_splat(EXP_ZERO_BELOW), x[v]);
         power[v] = x[v] * (real)M_LOG2E + rounder;
     }
     FOR_EACH_VECTOR (v) {

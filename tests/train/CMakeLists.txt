@@ -11,7 +11,10 @@ foreach(subject loop run_folder callbacks weights options plan precision micro_b
 endforeach()
 sunder_test(train_parallel SOURCES test_parallel.c LIBRARIES test_outcome MPI::MPI_C RANKS 5)
 sunder_test(train_kfac_parallel SOURCES test_kfac_parallel.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
+sunder_test(train_profile SOURCES test_profile.c LIBRARIES test_outcome)
+sunder_test(train_profile_on_2 SOURCES test_profile.c LIBRARIES test_outcome RANKS 2)
 sunder_test(train_memory_limit SOURCES test_memory_limit.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
+sunder_test(train_attention SOURCES test_attention.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 
 set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree loader_fetch executable_run)
 list(TRANSFORM wraps PREPEND -Wl,--wrap=)

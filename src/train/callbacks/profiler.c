@@ -108,9 +108,10 @@ static sunder_status print_account(struct trainer *t, const struct account *acco
     if (!kernels)
         return error_memory(err);
     console_log(&t->console,
-                "\nProfile: %s%s on %" PRId64 " sample(s), the mean of %.0f run(s)\n%10s %7s %8s %7s  %-28s %-22s %s\n",
+                "\nProfile: %s%s%s on %" PRId64 " sample(s), the mean of %.0f run(s)\n%10s %7s %8s %7s  %-28s %-22s %s\n",
                 account->program->key.training ? "training" : "evaluation",
                 account->program->key.kfac.refresh ? " with a K-FAC refresh" : "",
+ account->program->key.training && account->program->key.more_parts ? " without the update" : "",
                 program_samples(&account->program->key), runs, "ms", "share", "GFLOP/s", "GB/s", "kernel", "shape",
                 "of");
     for (int i = 0; i < executable_instructions(e); i++) {
@@ -147,8 +148,8 @@ static sunder_status report(struct trainer *t, struct callback *self, sunder_err
     if (st == SUNDER_OK)
         console_log(&t->console,
                     "Peaks of this rank's %d thread(s): %.1f GFLOP/s in fp32, %.1f GB/s from memory\n"
-                    "The trace is in %s\n",
-                    t->threads, gflops, gbs, path);
+                    "The trace%s is in %s\n",
+                    t->threads, gflops, gbs, p->trace.count == TRACE_MAX_SPANS ? ", of the run's start," : "", path);
     return st;
 }
 

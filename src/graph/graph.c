@@ -29,9 +29,11 @@ void graph_set_origin(struct graph *g, const char *format, ...) {
     char text[sizeof g->error.message / 2];
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    int length = (int)min64(vsnprintf(text, sizeof text, format, args), sizeof text - 2);
     va_end(args);
-    const char *origin = pool_format(&g->pool, "%s", text);
+    while (length > 0 && (text[length] & 0xC0) == 0x80) /* a long label is cut between characters of UTF-8 */
+        length--;
+    const char *origin = pool_format(&g->pool, "%.*s", length, text);
     if (origin)
         g->origin = origin;
     else

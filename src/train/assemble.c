@@ -145,12 +145,19 @@ static sunder_status switch_to_kfac(struct experiment *experiment, sunder_error 
     return SUNDER_OK;
 }
 
+static bool has_profiler(LbannData__Callback *const *callbacks, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (callbacks[i]->callback_type_case == LBANN_DATA__CALLBACK__CALLBACK_TYPE_PROFILER)
+            return true;
+    return false;
+}
+
 static sunder_status add_profiler(struct experiment *experiment, sunder_error *err) {
     static const char text[] = "model { callback { profiler {} } }";
-    const LbannData__Model *model = experiment_root(experiment)->model;
-    for (size_t i = 0; i < model->n_callback; i++)
-        if (model->callback[i]->callback_type_case == LBANN_DATA__CALLBACK__CALLBACK_TYPE_PROFILER)
-            return SUNDER_OK;
+    const LbannData__LbannPB *root = experiment_root(experiment);
+    if (has_profiler(root->model->callback, root->model->n_callback) ||
+        has_profiler(root->trainer->callback, root->trainer->n_callback))
+        return SUNDER_OK;
     return experiment_merge_bytes(experiment, "--profile", text, strlen(text), err);
 }
 

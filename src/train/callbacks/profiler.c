@@ -107,13 +107,13 @@ static sunder_status print_account(struct trainer *t, const struct account *acco
     int n_kernels = 0;
     if (!kernels)
         return error_memory(err);
-    console_log(&t->console,
-                "\nProfile: %s%s%s on %" PRId64 " sample(s), the mean of %.0f run(s)\n%10s %7s %8s %7s  %-28s %-22s %s\n",
-                account->program->key.training ? "training" : "evaluation",
-                account->program->key.kfac.refresh ? " with a K-FAC refresh" : "",
- account->program->key.training && account->program->key.more_parts ? " without the update" : "",
-                program_samples(&account->program->key), runs, "ms", "share", "GFLOP/s", "GB/s", "kernel", "shape",
-                "of");
+    console_log(
+        &t->console,
+        "\nProfile: %s%s%s on %" PRId64 " sample(s), the mean of %.0f run(s)\n%10s %7s %8s %7s  %-28s %-22s %s\n",
+        account->program->key.training ? "training" : "evaluation",
+        account->program->key.kfac.refresh ? " with a K-FAC refresh" : "",
+        account->program->key.training && account->program->key.more_parts ? " without the update" : "",
+        program_samples(&account->program->key), runs, "ms", "share", "GFLOP/s", "GB/s", "kernel", "shape", "of");
     for (int i = 0; i < executable_instructions(e); i++) {
         const struct timed_instruction in = executable_timed(e, i);
         const struct row row = {in.name, account->seconds[i] / runs, in.flops, in.bytes};

@@ -4,7 +4,7 @@ sunder_module(backend
     SOURCES backend.c inverse.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/patches.c
             cpu/gram.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
-            cpu/sparse.c cpu/sparse_gradients.c
+            cpu/conv_pool.c cpu/sparse.c cpu/sparse_gradients.c
             cpu/winograd.c cpu/winograd_tiles.c cpu/winograd_weights.c
             cpu/attention.c ref/attention.c
             cpu/matmul_plan.c cpu/matmul_run.c

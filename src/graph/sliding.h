@@ -25,6 +25,14 @@ static inline struct sliding pool_sliding(const struct pool_params *p, int dim) 
     return (struct sliding){p->pooling.size[s], p->pooling.stride[s], p->pooling.pad[s], 1};
 }
 
+/* The entries of one window. */
+static inline int64_t conv_pool_taps(const struct conv_pool_params *p) {
+    int64_t taps = 1;
+    for (int d = SPATIAL_FIRST; d < p->pooled.rank; d++)
+        taps *= p->window[d - SPATIAL_FIRST];
+    return taps;
+}
+
 /* All that one pooled entry sees of x. */
 static inline struct sliding conv_pool_sliding(const struct conv_pool_params *p, int dim) {
     const struct sliding s = conv_sliding(&p->conv, dim);

@@ -83,6 +83,7 @@ static const struct row {
     {&op_conv, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
     {&op_conv_grad_input, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
     {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true, cpu_prepare_winograd_weights},
+    {&op_conv_pool, cpu_prepare_conv_pool, .shortcut = cpu_prepare_winograd},
     {&op_conv_pool_grad_input, cpu_prepare_sparse_grad_input},
     {&op_conv_pool_grad_weights, cpu_prepare_sparse_grad_weights},
     {&op_attention, cpu_prepare_attention, .converts = true},
@@ -136,7 +137,7 @@ static enum order order(const struct node *n, int operand) {
 
 static bool fuses_pool(const struct op_def *op, const struct conv_pool_params *params, enum dtype dtype) {
     (void)dtype;
-    return op != &op_conv_pool && cpu_sparse_suits(params);
+    return op == &op_conv_pool ? cpu_conv_pool_suits(params) : cpu_sparse_suits(params);
 }
 
 /* Staged kernels and oneDNN's take none. */

@@ -19,8 +19,9 @@ cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_weights;
 bool cpu_is_product(const struct call *call);
 int64_t cpu_matmul_epilogue_cols(const struct call *call);
 
-/* The gradients of a convolution with max pooling, for the parameters that suit them. */
-cpu_prepare cpu_prepare_sparse_grad_input, cpu_prepare_sparse_grad_weights;
+/* A convolution with max pooling, and its gradients, for the parameters that suit them. */
+bool cpu_conv_pool_suits(const struct conv_pool_params *params);
+cpu_prepare cpu_prepare_conv_pool, cpu_prepare_sparse_grad_input, cpu_prepare_sparse_grad_weights;
 bool cpu_sparse_suits(const struct conv_pool_params *params);
 
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */

@@ -21,9 +21,9 @@ static struct sliding field_axis(const struct conv_pool_params *params, int axis
 
 /* A sparse multiply-add takes about half as long again as a dense one, and longer if a pass has few vectors. */
 bool cpu_sparse_suits(const struct conv_pool_params *params) {
-    double window = 1, taps = 1, cells = 1;
+    const double window = (double)conv_pool_taps(params);
+    double taps = 1, cells = 1;
     for (int axis = 0; axis < SPATIAL_MAX; axis++) {
-        window *= (double)window_axis(params, axis);
         taps *= (double)conv_axis(params, axis).size;
         cells *= (double)field_axis(params, axis).size;
     }

@@ -58,13 +58,6 @@ void ref_conv(const struct call *call, const struct ref_tensor *t, double *sums)
     ref_store_sums(t[2], sums);
 }
 
-static int64_t window_taps(const struct conv_pool_params *p) {
-    int64_t taps = 1;
-    for (int d = SPATIAL_FIRST; d < p->pooled.rank; d++)
-        taps *= p->window[d - SPATIAL_FIRST];
-    return taps;
-}
-
 /* The entry of the convolution's result that is number `tap` in the window of a pooled entry. */
 static void unpool(const struct conv_pool_params *p, const int64_t *at_pooled, int64_t tap, int64_t *at_y) {
     for (int d = p->pooled.rank - 1; d >= 0; d--) {
@@ -83,7 +76,7 @@ void ref_conv_pool(const struct call *call, const struct ref_tensor *t, double *
         filter.range[0] = (struct range){at[1], at[1] + 1};
         double best = 0;
         int64_t winner = 0;
-        for (int64_t tap = 0; tap < window_taps(p); tap++) {
+        for (int64_t tap = 0; tap < conv_pool_taps(p); tap++) {
             double y = 0;
             unpool(p, at, tap, at_y);
             FOR_EACH_INDEX (at_w, &filter)

@@ -75,18 +75,26 @@ sunder_status comm_fair_threads(struct comm *comm, int *threads, sunder_error *e
     return st;
 }
 
-sunder_status comm_agree(struct comm *comm, sunder_status status, sunder_error *err) {
+sunder_status comm_agree_and_vote(struct comm *comm, sunder_status status, bool *votes, sunder_error *err) {
     if (comm->size == 1 || status == SUNDER_ERR_COMM)
         return status;
     const bool failed = status != SUNDER_OK;
-    int32_t first[2] = {failed ? comm->rank : comm->size, failed ? comm->size : comm->rank}; /* to fail, to succeed */
+    int32_t first[2 + COMM_VOTES]; /* the first rank to fail, to succeed, and to vote for each */
+    for (int i = 0; i < COUNT(first); i++)
+        first[i] = (i == 0 ? failed : i == 1 ? !failed : votes[i - 2]) ? comm->rank : comm->size;
     sunder_status st = comm_allreduce(comm, first, COUNT(first), DTYPE_I32, COMM_MIN, err);
+    for (int i = 0; i < COMM_VOTES; i++)
+        votes[i] = first[2 + i] < comm->size;
     if (st != SUNDER_OK || first[0] == comm->size)
         return st;
     st = comm_broadcast(comm, err, sizeof *err, first[0], err);
     if (st != SUNDER_OK)
         return st;
     return first[1] == comm->size ? err->status : error_context(err, "rank %d", first[0]);
+}
+
+sunder_status comm_agree(struct comm *comm, sunder_status status, sunder_error *err) {
+    return comm_agree_and_vote(comm, status, (bool[COMM_VOTES]){0}, err);
 }
 
 void comm_abort(struct comm *comm, int exit_status) {

@@ -30,6 +30,10 @@ sunder_status comm_fair_threads(struct comm *comm, int *threads, sunder_error *e
  * "rank N: " unless every rank failed. */
 sunder_status comm_agree(struct comm *comm, sunder_status status, sunder_error *err);
 
+/* The same, and in the same message each of the votes becomes true if it is on any rank. */
+enum { COMM_VOTES = 2 };
+sunder_status comm_agree_and_vote(struct comm *comm, sunder_status status, bool *votes, sunder_error *err);
+
 /* Ends the whole job: for SUNDER_ERR_COMM, after which ranks cannot agree. Returns only where there is one rank. */
 void comm_abort(struct comm *comm, int exit_status);
 

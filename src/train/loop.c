@@ -64,7 +64,9 @@ static sunder_status run_part(struct trainer *t, sunder_error *err) {
     struct feeds feeds;
     trainer_defer(t, model_fetch(&t->model, t->program, phase->loader, batch, t->part.lo, phase->steps, &feeds, err),
                   err);
-    if (trainer_settle(t, executable_run(t->program->executable, feeds.at, err), err) != SUNDER_OK)
+    const sunder_status st = executable_run(t->program->executable, feeds.at, err);
+    checkpoints_vote(t);
+    if (trainer_settle(t, st, err) != SUNDER_OK)
         return error_context(err, "%s step %" PRId64, mode_name(phase->mode), phase->steps + 1);
     for (int i = 0; i < score_count(t); i++)
         t->scores[i] = (t->part.lo ? t->scores[i] : 0) + program_scalar(t->program, i);

@@ -20,7 +20,10 @@ sunder_status trainer_settle(struct trainer *t, sunder_status status, sunder_err
         *err = t->fault;
         status = err->status;
     }
-    return share_status(t->comm, status == SUNDER_OK ? console_status(&t->console, err) : status, err);
+    if (status == SUNDER_OK)
+        status = console_status(&t->console, err);
+    const sunder_status agreed = comm_agree_and_vote(t->comm, status, t->checkpoints.votes, err);
+    return agreed == SUNDER_OK ? status : agreed;
 }
 
 /* ---- The stages of setting up. The ranks settle after each. ---- */

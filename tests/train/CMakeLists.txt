@@ -16,7 +16,7 @@ sunder_test(train_profile_on_2 SOURCES test_profile.c LIBRARIES test_outcome RAN
 sunder_test(train_memory_limit SOURCES test_memory_limit.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 sunder_test(train_attention SOURCES test_attention.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 
-set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree loader_fetch executable_run)
+set(wraps malloc calloc reallocarray posix_memalign vasprintf comm_agree_and_vote loader_fetch executable_run)
 list(TRANSFORM wraps PREPEND -Wl,--wrap=)
 sunder_test(train_steps SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps})
 sunder_test(train_steps_on_3 SOURCES test_steps.c USES train LIBRARIES test_scratch ${wraps} RANKS 3)

@@ -49,9 +49,9 @@ WRAP(int, vasprintf, char **out, const char *format, va_list args) {
     return __real_vasprintf(out, format, args);
 }
 
-WRAP(sunder_status, comm_agree, struct comm *comm, sunder_status status, sunder_error *err) {
+WRAP(sunder_status, comm_agree_and_vote, struct comm *comm, sunder_status status, bool *votes, sunder_error *err) {
     agreements++;
-    return __real_comm_agree(comm, status, err);
+    return __real_comm_agree_and_vote(comm, status, votes, err);
 }
 
 WRAP(sunder_status, loader_fetch, struct loader *loader, struct mini_batch batch, const struct loader_feed *feeds,

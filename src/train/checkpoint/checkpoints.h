@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "comm/comm.h"
 #include "train/options.h"
 
 struct trainer;
@@ -22,6 +23,8 @@ struct checkpoint_schedule {
     double saved_at; /* by the clock */
 };
 
+enum { VOTE_STOP, VOTE_SAVE }; /* the second when an interval in seconds is over */
+
 /* It starts zeroed. */
 struct checkpoints {
     LIST(struct checkpoint_schedule) schedules;
@@ -30,12 +33,16 @@ struct checkpoints {
     json_t *identity;           /* on rank 0, once it has been needed */
     double deadline;            /* by the clock, or infinite */
     double save_seconds;        /* the longest that saving has taken, or a guess until then */
+    bool votes[COMM_VOTES];     /* this rank's, and everyone's once the trainer has settled */
 };
 
 void checkpoints_free(struct checkpoints *checkpoints);
 
 /* Makes the runs of this process stop, after their next step. Safe in a signal handler. */
 void checkpoints_request_stop(void);
+
+/* Before the ranks settle a step. Signals and clocks differ from rank to rank, so any one of them decides for all. */
+void checkpoints_vote(struct trainer *t);
 
 /* All that follows is collective, and the ranks agree on the status. */
 

@@ -178,33 +178,29 @@ static bool divides(int64_t interval, int64_t count) {
     return interval > 0 && count % interval == 0;
 }
 
-/* Signals and clocks differ from rank to rank, so any one of them decides for all. A stop must leave time for one more
- * step, and for a checkpoint and the weights after it. */
-static sunder_status vote(struct trainer *t, bool *seconds_due, sunder_error *err) {
-    const struct checkpoints *c = &t->checkpoints;
-    const double now = seconds_now();
-    int32_t votes[2] = {atomic_exchange(&stop_requested, false) ||
-                        now + t->step.seconds + 2 * c->save_seconds >= c->deadline};
+/* A stop must leave time for one more step, and for a checkpoint and the weights after it. */
+void checkpoints_vote(struct trainer *t) {
+    struct checkpoints *c = &t->checkpoints;
+    const double now = seconds_now(), step_seconds = fmax(t->step.seconds, now - t->clock);
+    c->votes[VOTE_STOP] |=
+        atomic_exchange(&stop_requested, false) || now + step_seconds + 2 * c->save_seconds >= c->deadline;
+    c->votes[VOTE_SAVE] = false;
     for (const struct checkpoint_schedule *s = c->schedules.at; s < c->schedules.at + c->schedules.count; s++)
-        votes[1] |= s->seconds > 0 && now - s->saved_at >= s->seconds;
-    const sunder_status st = comm_allreduce(t->comm, votes, COUNT(votes), DTYPE_I32, COMM_MAX, err);
-    t->stopped |= votes[0];
-    *seconds_due = votes[1];
-    return st;
+        c->votes[VOTE_SAVE] |= s->seconds > 0 && now - s->saved_at >= s->seconds;
 }
 
 sunder_status checkpoints_after_step(struct trainer *t, sunder_error *err) {
     struct checkpoints *c = &t->checkpoints;
     const bool training = t->phase->mode == MODE_TRAINING;
-    bool seconds_due;
     sunder_status st = SUNDER_OK;
     for (int i = 0; i < c->schedules.count && training && st == SUNDER_OK; i++)
-        if (divides(c->schedules.at[i].steps, t->step.step))
-            st = save(t, &c->schedules.at[i], err);
-    if (st == SUNDER_OK) /* only now, so that a signal during those saves is seen at once */
-        st = vote(t, &seconds_due, err);
+        if (divides(c->schedules.at[i].steps, t->step.step) && (st = save(t, &c->schedules.at[i], err)) == SUNDER_OK) {
+            checkpoints_vote(t); /* again, so that a signal during the save is seen at once */
+            st = trainer_settle(t, st, err);
+        }
+    t->stopped |= c->votes[VOTE_STOP];
     for (int i = 0; i < c->schedules.count && st == SUNDER_OK; i++)
-        if (t->stopped || (training && seconds_due && c->schedules.at[i].seconds > 0))
+        if (t->stopped || (training && c->votes[VOTE_SAVE] && c->schedules.at[i].seconds > 0))
             st = save(t, &c->schedules.at[i], err);
     return st;
 }

@@ -15,7 +15,7 @@ function(sunder_simd name bytes)
     foreach(bits 32 64)
         set(target sunder_simd_${name}_${bits})
         add_library(${target} OBJECT cpu/simd/moves.c cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c
-                                     cpu/simd/sparse.c cpu/simd/tiles.c cpu/simd/attention.c cpu/simd/winograd.c)
+                                     cpu/simd/sparse.c cpu/simd/tiles.c cpu/simd/chains.c cpu/simd/attention.c cpu/simd/winograd.c)
         target_compile_definitions(${target} PRIVATE SIMD_NAME=${name} SIMD_BYTES=${bytes} REAL_BITS=${bits})
         target_compile_options(${target} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
         # Clang warns of each `omp simd` loop that calls libm, and so stays scalar.

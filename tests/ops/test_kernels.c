@@ -1,4 +1,5 @@
 /* Calls made by hand, of kinds that the op cases cannot be relied on to give. Every answer here is exact. */
+#include <float.h>
 #include <omp.h>
 
 #include "backend/backend.h"
@@ -64,6 +65,68 @@ TEST(tiles_convert_bit_for_bit) {
             check_widening(dtype);
             check_narrowing(dtype);
         }
+}
+
+enum { PERIOD = 31, LONG_RUN = 17 * PERIOD }; /* whole strips of any width, and some entries more */
+
+/* f(a, b, c), where one argument is the negation of an input, and so comes from the term just before. */
+static void check_link(enum scalar f, int held, enum dtype dtype) {
+    const struct scalar_def *def = &scalar_table[f];
+    struct term terms[] = {{TERM_LOAD, .arg = {0}},
+                           {TERM_LOAD, .arg = {1}},
+                           {TERM_LOAD, .arg = {2}},
+                           {TERM_APPLY, SCALAR_neg, {held}},
+                           {TERM_APPLY, f, {0, 1, 2}}};
+    terms[4].arg[held] = 3;
+    static double memory[4][LONG_RUN];
+    for (int i = 0; i < 3 * LONG_RUN; i++)
+        dtype_store(dtype, memory[i % 3], i / 3, (double)(random_bits(4, 0, (uint64_t)i % (3 * PERIOD)) % 9) / 4 - 1);
+    const struct view v = matrix(dtype, 1, LONG_RUN, 0, 1);
+    const struct expr expr = {dtype, COUNT(terms), terms, &(struct expr_result){4}};
+    run_call(&backend_cpu, (struct call){NULL, &expr, 3, 1, (struct view[]){v, v, v, v}},
+             (void *[]){memory[0], memory[1], memory[2], memory[3]});
+    for (int i = 0; i < LONG_RUN; i++) {
+        double x[3];
+        for (int arg = 0; arg < 3; arg++)
+            x[arg] = dtype_load(dtype, memory[arg], i) * (arg == held ? -1 : 1);
+        const double got = dtype_load(dtype, memory[3], i), expected = def->evaluate(x[0], x[1], x[2]);
+        const bool close = got == expected || fabs(got - expected) <= 1e-6 * fabs(expected);
+        if (isnan(expected) ? !isnan(got) : !close || got != dtype_load(dtype, memory[3], i % PERIOD))
+            FAIL("%s holding argument %d: entry %d is %g, not %g", def->name, held, i, got, expected);
+    }
+}
+
+TEST(a_primitive_gives_the_same_bits_anywhere_in_a_chain) {
+    for (int next = 0; next_instruction_set(&next);)
+        for (enum scalar f = 0; scalar_table[f].evaluate; f++)
+            for (int held = 0; held < scalar_table[f].arity; held++) {
+                check_link(f, held, DTYPE_F32);
+                check_link(f, held, DTYPE_F64);
+            }
+}
+
+static void check_exp(enum dtype dtype, double epsilon, double least, double most) {
+    static const struct term terms[] = {{TERM_LOAD}, {TERM_APPLY, SCALAR_exp}};
+    const double edges[] = {NAN, INFINITY, -INFINITY, 0, 1e30, -1e30, log(most) - 1e-4, log(most) + 1e-4};
+    static double x[PATTERNS], y[PATTERNS];
+    for (int i = 0; i < PATTERNS; i++)
+        dtype_store(dtype, x, i, i < COUNT(edges) ? edges[i] : log(most) * (2.2 * i / PATTERNS - 1.1));
+    const struct view v = matrix(dtype, 1, PATTERNS, 0, 1);
+    const struct expr expr = {dtype, 2, terms, &(struct expr_result){1}};
+    run_call(&backend_cpu, (struct call){NULL, &expr, 1, 1, (struct view[]){v, v}}, (void *[]){x, y});
+    for (int i = 0; i < PATTERNS; i++) {
+        const double got = dtype_load(dtype, y, i), exact = exp(dtype_load(dtype, x, i));
+        const double allowed = exact < least ? least : 1.5 * epsilon * exact;
+        if (isnan(exact) ? !isnan(got) : exact > most ? got != INFINITY : !(fabs(got - exact) <= allowed))
+            FAIL("exp(%.17g) is %.17g, not %.17g", dtype_load(dtype, x, i), got, exact);
+    }
+}
+
+TEST(exp_is_good_to_the_last_place_over_its_whole_range) {
+    for (int next = 0; next_instruction_set(&next);) {
+        check_exp(DTYPE_F32, FLT_EPSILON, FLT_MIN, FLT_MAX);
+        check_exp(DTYPE_F64, DBL_EPSILON, DBL_MIN, DBL_MAX);
+    }
 }
 
 /* Whole numbers from -3 to 3, whose sums are exact in any order. */
@@ -222,6 +285,8 @@ TEST(matmuls_take_any_strides_and_leave_partial_sums_in_fp32) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_convert_bit_for_bit),
+        cmocka_unit_test(a_primitive_gives_the_same_bits_anywhere_in_a_chain),
+        cmocka_unit_test(exp_is_good_to_the_last_place_over_its_whole_range),
         cmocka_unit_test(one_expression_mixes_dtypes_and_strides),
         cmocka_unit_test(convolutions_take_any_boxes),
         cmocka_unit_test(matmuls_take_any_strides_and_leave_partial_sums_in_fp32),

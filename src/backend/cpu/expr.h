@@ -1,9 +1,10 @@
-/* Fused expressions on the CPU. The loops are cut into tiles that stay in L1, and each term is one vector loop over a
- * tile, so memory is crossed once however long the expression is. Tiles are two-dimensional, so that a short innermost
- * dim, such as a few channels, still gives long loops. */
+/* Fused expressions on the CPU. The loops are cut into tiles that stay in L1, and the terms run over a tile as a chain,
+ * so memory is crossed once however long the expression is. Tiles are two-dimensional, so that a short innermost dim,
+ * such as a few channels, still gives long loops. */
 #ifndef SUNDER_BACKEND_CPU_EXPR_H
 #define SUNDER_BACKEND_CPU_EXPR_H
 
+#include "backend/cpu/chain.h"
 #include "backend/cpu/epilogue.h"
 
 /* One of the call's views, over the plan's loops. */
@@ -21,8 +22,8 @@ struct expr_operand {
 struct expr_step {
     simd_scalar *loop;
     int slot;   /* its tile among a thread's */
-    int ahead;  /* the dense view whose coming tile it fetches, or -1 */
     int output; /* a dense output that it can be computed into, or -1 */
+    bool kept;  /* it is a result */
     bool gate;  /* it is select(c, x, y), with one c for all entries and x computed just before */
 };
 
@@ -37,6 +38,7 @@ struct expr_plan {
     bool reduces;
     int threads;
     int64_t slot_bytes, totals_offset, thread_bytes; /* a thread's workspace: its slots, then its totals */
+    int n_ahead, ahead[CHAIN_MAX_AHEAD];             /* the dense inputs whose coming tiles are fetched */
     struct expr_step *step;
     struct expr_operand operand[];
 };

@@ -3,9 +3,6 @@
 #include "base/memory.h"
 
 enum {
-    TILES_BYTES = 32 << 10, /* the smallest L1 */
-    TILE_MIN = 256,
-    TILE_GRAIN = 32,
     LONG_ROW = 96, /* not worth gathering with others into one loop */
     TRANSPOSED_COLS = 32
 };
@@ -99,8 +96,8 @@ static int arity_of(const struct term *term) {
     return term->kind == TERM_APPLY ? scalar_table[term->scalar].arity : 0;
 }
 
-/* Loads and numbers keep their slots, whose contents may serve the next tile too; the others' are reused. Returns how
- * many there are. */
+/* Loads, numbers and results have slots of their own, whose contents outlast a strip; the others' are reused. Returns
+ * how many there are. */
 static int assign_slots(struct expr_plan *p) {
     const struct expr *expr = p->call->params;
     int last_use[EXPR_MAX_TERMS] = {0}, spare[EXPR_MAX_TERMS], n_spare = 0, n_slots = 0;
@@ -118,9 +115,9 @@ static int assign_slots(struct expr_plan *p) {
                 spare[n_spare++] = p->step[term->arg[i]].slot;
                 last_use[term->arg[i]] = -1;
             }
-        const bool reuse = term->kind == TERM_APPLY && n_spare > 0;
+        const bool kept = last_use[t] == expr->n_terms, reuse = term->kind == TERM_APPLY && !kept && n_spare > 0;
         p->step[t] = (struct expr_step){term->kind == TERM_APPLY ? p->simd->tiles->scalar(term->scalar) : NULL,
-                                        reuse ? spare[--n_spare] : n_slots++, -1, -1};
+                                        reuse ? spare[--n_spare] : n_slots++, -1, kept};
     }
     return n_slots;
 }
@@ -128,15 +125,14 @@ static int assign_slots(struct expr_plan *p) {
 /* `width` is the most columns that a tile may have. Tiles share them evenly. */
 static void shape_tiles(struct expr_plan *p, int n_slots, int64_t width) {
     const int64_t size = dtype_size(p->simd->dtype);
-    int64_t entries = TILE_MAX;
-    while (entries > TILE_MIN && entries * n_slots * size > TILES_BYTES)
-        entries /= 2;
-    p->tile.cols = min64(width, round_up(ceil_div(width, ceil_div(width, entries)), TILE_GRAIN));
+    const int64_t strip = STRIP_VECTORS * p->simd->products->lanes;
+    p->tile.cols = min64(width, round_up(ceil_div(width, ceil_div(width, TILE_MAX)), strip));
     p->tile.rows =
-        p->tile.cols < p->whole.cols && p->tile.cols >= LONG_ROW ? 1 : min64(p->whole.rows, entries / p->tile.cols);
+        p->tile.cols < p->whole.cols && p->tile.cols >= LONG_ROW ? 1 : min64(p->whole.rows, TILE_MAX / p->tile.cols);
     p->tiles_per_band = ceil_div(p->whole.cols, p->tile.cols);
     p->bands = shape_entries(&p->outer) * ceil_div(p->whole.rows, p->tile.rows);
-    p->slot_bytes = round_up(p->tile.rows * p->tile.cols * size, MEM_ALIGNMENT);
+    /* An odd number of strips, so that the slots fall into different sets of the cache. */
+    p->slot_bytes = (ceil_div(p->tile.rows * p->tile.cols, strip) | 1) * strip * size;
     p->totals_offset = n_slots * p->slot_bytes;
     for (int i = 0; i < n_views(p->call); i++) {
         struct expr_operand *o = &p->operand[i];
@@ -164,13 +160,10 @@ static void find_gates(struct expr_plan *p) {
 }
 
 static void assign_prefetches(struct expr_plan *p) {
-    const struct expr *expr = p->call->params;
-    for (int t = 0, view = 0; t < expr->n_terms; t++) {
-        while (view < p->call->n_in && !(p->operand[view].dense && (p->operand[view].tile.row || p->whole.rows == 1)))
-            view++;
-        if (expr->term[t].kind == TERM_APPLY && !p->step[t].gate && view < p->call->n_in)
-            p->step[t].ahead = view++;
-    }
+    for (int i = 0; i < p->call->n_in && p->n_ahead < CHAIN_MAX_AHEAD; i++)
+        if (p->operand[i].dense && (p->operand[i].tile.row || p->whole.rows == 1) &&
+            !(p->host && i == p->host->epilogue->result))
+            p->ahead[p->n_ahead++] = i;
 }
 
 /* Whether a reduction's totals differ from band to band. */
@@ -249,6 +242,7 @@ const struct expr_plan *epilogue_plan(const struct call *call, const struct simd
     p->operand[call->epilogue->result].tile.row = blocks.stride;
     shape_tiles(p, assign_slots(p), min64(blocks.cols, p->whole.cols));
     find_gates(p);
+    assign_prefetches(p);
     p->threads = blocks.threads;
     plan_results(p);
     return p;

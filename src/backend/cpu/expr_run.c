@@ -19,7 +19,7 @@ struct walker {
     struct tile tile;
     int64_t offset[2 * EXPR_MAX_TERMS]; /* of the present tile in each view */
     struct fetched fetched[EXPR_MAX_TERMS];
-    const void *value[EXPR_MAX_TERMS];
+    struct chain chain;
     int output[EXPR_MAX_TERMS]; /* as in the plan, unless that would overwrite an input too soon */
     bool open[EXPR_MAX_TERMS];  /* a gate that lets x through: x is computed straight into its output */
 };
@@ -37,7 +37,7 @@ static double *totals_of(const struct expr_plan *p, char *workspace, const struc
     return (double *)(workspace + (o->shared ? 0 : thread * p->thread_bytes) + p->totals_offset) + o->totals;
 }
 
-static const void *load(struct walker *w, int term, int input) {
+static void *load(struct walker *w, int term, int input) {
     const struct expr_operand *o = &w->plan->operand[input];
     const int64_t offset = w->offset[input];
     if (o->dense)
@@ -51,34 +51,33 @@ static const void *load(struct walker *w, int term, int input) {
     return slot;
 }
 
-static void compute_tile(struct walker *w) {
-    const int64_t count = w->tile.rows * w->tile.cols;
+/* `next` is how far away the tile that is worth fetching lies. */
+static void compute_tile(struct walker *w, struct tile next) {
+    const struct expr_plan *p = w->plan;
+    void **value = w->chain.value;
     for (int t = 0; t < w->expr->n_terms; t++) {
         const struct term *term = &w->expr->term[t];
-        if (term->kind == TERM_LOAD) {
-            w->value[t] = load(w, t, term->arg[0]);
-        } else if (w->open[t]) {
-            w->value[t] = w->value[term->arg[1]];
-        } else if (term->kind == TERM_APPLY) {
-            const int output = w->output[t];
-            void *y = output < 0 ? slot_of(w, t) : tile_in(w, output);
-            const int ahead = w->plan->step[t].ahead;
-            w->plan->step[t].loop(count, y, w->value[term->arg[0]], w->value[term->arg[1]], w->value[term->arg[2]],
-                                  ahead < 0 ? (uintptr_t)y
-                                            : (uintptr_t)(tile_in(w, ahead) + count * w->plan->operand[ahead].size));
-            w->value[t] = y;
-        }
+        if (term->kind == TERM_LOAD)
+            value[t] = load(w, t, term->arg[0]);
+        else if (w->output[t] >= 0)
+            value[t] = tile_in(w, w->output[t]);
     }
+    for (int i = 0; i < p->n_ahead; i++) {
+        const struct expr_operand *o = &p->operand[p->ahead[i]];
+        w->chain.ahead[i] =
+            (uintptr_t)tile_in(w, p->ahead[i]) + (uintptr_t)((next.rows * o->tile.row + next.cols) * o->size);
+    }
+    p->simd->tiles->run_chain(&w->chain, w->tile.rows * w->tile.cols);
 }
 
 /* A result that is an input itself, lying in memory that another result replaces, must be copied aside first. */
 static void keep_bare_inputs(struct walker *w) {
     for (int i = 0; i < w->plan->call->n_out; i++) {
         const int t = w->expr->result[i].term;
-        if (w->expr->term[t].kind == TERM_LOAD && w->value[t] != slot_of(w, t)) {
-            w->plan->simd->moves->gather(w->tile, slot_of(w, t), w->value[t], w->plan->simd->dtype,
+        if (w->expr->term[t].kind == TERM_LOAD && w->chain.value[t] != slot_of(w, t)) {
+            w->plan->simd->moves->gather(w->tile, slot_of(w, t), w->chain.value[t], w->plan->simd->dtype,
                                          (struct strides){w->tile.cols, 1});
-            w->value[t] = slot_of(w, t);
+            w->chain.value[t] = slot_of(w, t);
         }
     }
 }
@@ -92,11 +91,11 @@ static void finish_tile(struct walker *w, int thread, bool stores_several) {
         const struct expr_operand *o = &p->operand[output];
         const struct expr_result *result = &w->expr->result[i];
         if (result->combine != COMBINE_NONE)
-            p->simd->tiles->reduce(w->tile, w->value[result->term],
+            p->simd->tiles->reduce(w->tile, w->chain.value[result->term],
                                    totals_of(p, w->workspace, o, thread) + w->offset[output], o->tile, result->combine);
         else if (w->output[result->term] != output)
-            p->simd->moves->scatter(w->tile, w->value[result->term], tile_in(w, output), p->call->view[output].dtype,
-                                    o->tile);
+            p->simd->moves->scatter(w->tile, w->chain.value[result->term], tile_in(w, output),
+                                    p->call->view[output].dtype, o->tile);
     }
 }
 
@@ -115,6 +114,46 @@ static bool gate_is_open(const struct walker *w, int t) {
     return dtype_load(w->plan->call->view[input].dtype, w->data[input], 0) == 1;
 }
 
+/* Entries that are all the same need only one strip, and so does a term that no result keeps. */
+static struct place place_of(const struct walker *w, int t) {
+    const struct term *term = &w->expr->term[t];
+    bool whole = w->output[t] >= 0 || w->plan->step[t].kept;
+    if (term->kind == TERM_LOAD)
+        whole = w->plan->operand[term->arg[0]].tile.row || w->plan->operand[term->arg[0]].tile.col;
+    return (struct place){t, whole ? -1 : 0};
+}
+
+/* An open gate has no link: it stands for its x. `link_of` is by term, and NULL for loads and numbers. */
+static void add_link(struct walker *w, int t, struct link **link_of) {
+    const struct term *term = &w->expr->term[t];
+    struct link *link = link_of[t] = &w->chain.link[w->chain.n_links++];
+    const bool inlined = chain_inlines(term->scalar);
+    int held = -1;
+    *link = (struct link){w->plan->step[t].loop, .result = place_of(w, t)};
+    for (int i = 0; i < scalar_table[term->scalar].arity; i++) {
+        const int arg = term->arg[i];
+        link->arg[i] = place_of(w, arg);
+        if (inlined && held < 0 && link_of[arg] && link_of[arg] + 1 == link)
+            held = i;
+        else if (link_of[arg])
+            link_of[arg]->stores = true;
+    }
+    link->stores = link->result.mask != 0;
+    link->loads = inlined && held < 0;
+    link->code = CHAIN_CODE((int)term->scalar, held < 0 ? 0 : held);
+}
+
+static void form_chain(struct walker *w) {
+    struct link *link_of[EXPR_MAX_TERMS];
+    w->chain.n_links = 0;
+    w->chain.n_ahead = w->plan->n_ahead;
+    for (int t = 0; t < w->expr->n_terms; t++) {
+        link_of[t] = w->open[t] ? link_of[w->expr->term[t].arg[1]] : NULL;
+        if (w->expr->term[t].kind == TERM_APPLY && !w->open[t])
+            add_link(w, t, link_of);
+    }
+}
+
 static void begin(struct walker *w, const struct cpu_job *job, int thread) {
     const struct expr_plan *p = w->plan = job->plan;
     w->expr = p->call->params;
@@ -124,7 +163,7 @@ static void begin(struct walker *w, const struct cpu_job *job, int thread) {
     for (int i = 0; i < p->call->n_in; i++)
         w->fetched[i].offset = -1;
     for (int t = 0; t < w->expr->n_terms; t++) {
-        w->value[t] = slot_of(w, t);
+        w->chain.value[t] = slot_of(w, t);
         if (w->expr->term[t].kind == TERM_NUMBER)
             fill_slot(w, t, w->expr->term[t].number);
         w->output[t] = p->step[t].output;
@@ -135,6 +174,7 @@ static void begin(struct walker *w, const struct cpu_job *job, int thread) {
         if (w->open[t])
             w->output[w->expr->term[t].arg[1]] = w->output[t];
     }
+    form_chain(w);
 }
 
 /* Points the offsets at a tile from scratch, and returns its first row. */
@@ -164,7 +204,7 @@ static void walk(const void *context, int thread) {
     int64_t row = seek(&w, band, col);
     for (int64_t left = range_length(mine) * grain; left > 0; left--) {
         w.tile = (struct tile){min64(p->tile.rows, p->whole.rows - row), min64(p->tile.cols, p->whole.cols - col)};
-        compute_tile(&w);
+        compute_tile(&w, (struct tile){0, w.tile.rows * w.tile.cols});
         finish_tile(&w, thread, p->call->n_out > 1);
 
         const bool band_ends = col + p->tile.cols >= p->whole.cols;
@@ -274,7 +314,7 @@ void epilogue_run(const struct cpu_job *job, int thread, struct range rows, stru
             for (int i = 0; i < views; i++)
                 w->offset[i] = row * p->operand[i].tile.row + col * p->operand[i].tile.col;
             w->offset[result] = (row - rows.lo) * p->operand[result].tile.row + col - cols.lo;
-            compute_tile(w);
+            compute_tile(w, (struct tile){w->tile.rows, 0});
             finish_tile(w, thread, p->call->n_out > 1);
         }
 }

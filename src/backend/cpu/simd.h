@@ -23,8 +23,11 @@ struct strides {
  * into cache, so that memory is busy with the next tile while the terms of this one are computed. */
 typedef void simd_scalar(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead);
 
+struct chain;
+
 struct simd_tiles {
     simd_scalar *(*scalar)(enum scalar primitive);
+    void (*run_chain)(const struct chain *chain, int64_t count); /* on a tile of so many entries */
 
     /* Combines each entry into its total; the stride is 0 along what is reduced. */
     void (*reduce)(struct tile tile, const void *from, double *totals, struct strides strides, enum combiner combiner);

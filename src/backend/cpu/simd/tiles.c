@@ -1,5 +1,5 @@
 /* The scalar table's primitives as loops over a tile, and the reductions of a tile. */
-#include "backend/cpu/simd/vector.h"
+#include "backend/cpu/simd/exp.h"
 
 #include <sleef.h>
 #include <tgmath.h>
@@ -17,7 +17,7 @@
 #define SLEEF PASTE(SLEEF_, REAL_BITS)
 
 /* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
-#define FROM_SLEEF(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
+#define FROM_SLEEF(X) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
 
 enum { LINE = 64 / sizeof(real) }; /* entries in a cache line */
 
@@ -56,10 +56,24 @@ SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test
 FROM_SLEEF(X)
 #undef X
 
+/* The same bits as in a chain. */
+static void quick_exp(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead) {
+    (void)b, (void)c, (void)ahead;
+    for (int64_t i = 0; i < n; i += EXP_VECTORS * LANES) {
+        vec x[EXP_VECTORS];
+        FOR_EACH_VECTOR (v)
+            x[v] = i + v * LANES < n ? vec_load_upto((const real *)a + i + v * LANES, n - i - v * LANES) : (vec){0};
+        exp_vectors(x, true);
+        FOR_EACH_VECTOR (v)
+            if (i + v * LANES < n)
+                vec_store_upto((real *)y + i + v * LANES, x[v], n - i - v * LANES);
+    }
+}
+
 static simd_scalar *scalar(enum scalar f) {
 #define FAST(name) [SCALAR_##name] = sleef_##name,
 #define PLAIN(name, ...) [SCALAR_##name] = loop_##name,
-    static simd_scalar *const fast[SCALAR_COUNT] = {FROM_SLEEF(FAST)};
+    static simd_scalar *const fast[SCALAR_COUNT] = {[SCALAR_exp] = quick_exp, FROM_SLEEF(FAST)};
     static simd_scalar *const plain[SCALAR_COUNT] = {SCALAR_PRIMITIVES(PLAIN)};
     return fast[f] ? fast[f] : plain[f];
 }
@@ -162,4 +176,4 @@ static void reduce(struct tile t, const void *tile, double *totals, struct strid
     }
 }
 
-const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, reduce};
+const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, FOR_THIS_SET(simd_run_chain_), reduce};

@@ -18,6 +18,7 @@ extern const struct simd_pools FOR_THIS_SET(simd_pools_);
 extern const struct simd_sparse FOR_THIS_SET(simd_sparse_);
 extern const struct simd_attention FOR_THIS_SET(simd_attention_);
 extern const struct simd_winograd FOR_THIS_SET(simd_winograd_);
+void FOR_THIS_SET(simd_run_chain_)(const struct chain *chain, int64_t count);
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")

@@ -5,7 +5,7 @@ sunder_module(backend
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/patches.c
             cpu/gram.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
             cpu/conv_pool.c cpu/sparse.c cpu/sparse_gradients.c
-            cpu/winograd.c cpu/winograd_tiles.c cpu/winograd_weights.c
+            cpu/winograd.c cpu/winograd_shallow.c cpu/winograd_tiles.c cpu/winograd_weights.c
             cpu/attention.c ref/attention.c
             cpu/matmul_plan.c cpu/matmul_run.c
     USES graph LIBRARIES OpenMP::OpenMP_C PkgConfig::SLEEF)

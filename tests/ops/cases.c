@@ -261,6 +261,8 @@ static const struct op_case cases[] = {
                              .pooling = {POOL_MAX, {2, 2}, {2, 2}}},
     {"pooled, 3-D",          conv_pool, {"n1 c16 d6 h4 w5", "f9 c16 3 3 3"}, "1x9x3x2x2", .conv = {.pad = {1, 1, 1}},
                              .pooling = {POOL_MAX, {2, 2, 2}, {2, 2, 2}}},
+    {"pooled, shallow",      conv_pool, {"n2 c3 d7 h6 w11", "f10 c3 3 3 3"}, "2x10x3x2x5", .conv = {.pad = {1, 0, 1}},
+                             .pooling = {POOL_MAX, {2, 2, 2}, {2, 2, 2}}},
     {"pooled, strided",      conv_pool, {"n2 c9 h13 w11", "f4 c9 3 2"}, "2x4x3x3", .conv = {{2, 1}, {1, 1}, {1, 2}},
                              .pooling = {POOL_MAX, {2, 3}, {2, 3}}},
 

@@ -169,6 +169,9 @@ bool cpu_conv_pool_suits(const struct conv_pool_params *params) {
 sunder_status cpu_prepare_conv_pool(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
     const struct call *call = kernel->call;
     const struct conv_pool_params *params = call->params;
+    const sunder_status st = cpu_prepare_winograd_shallow(kernel, simd, err);
+    if (st != SUNDER_OK || kernel->run)
+        return st;
     struct plan *p = cpu_new_plan(kernel, sizeof *p);
     kernel->release = release;
     if (!p)

@@ -108,6 +108,18 @@ struct pool_window {
     int64_t channels;
 };
 
+/* One vector of filters along a bar of winograd_shallow.c, a run of outputs at a time. */
+enum { SHALLOW_CHANNELS = 4, SHALLOW_WINDOW = 2, SHALLOW_RUN = 8, SHALLOW_SCRATCH = (36 + 16) * SHALLOW_RUN };
+
+struct shallow_bar {
+    const void *points;
+    int64_t point_pitch, channels;
+    const void *weights;
+    int64_t filters;                                  /* that are left; a vector of them is taken */
+    int64_t extent[SPATIAL_MAX], stride[SPATIAL_MAX]; /* of the pooled result */
+    void *scratch;                                    /* SHALLOW_SCRATCH vectors: a run's points and outputs */
+};
+
 struct simd_pools {
     void (*max)(const struct pool_window *w, const void *x, void *y, int32_t *winners); /* winners may be NULL */
     void (*average)(const struct pool_window *w, const void *x, void *y, double divisor);
@@ -115,6 +127,8 @@ struct simd_pools {
     /* These add to dx if `accumulate`, and otherwise set it. */
     void (*max_grad)(const struct pool_window *w, void *dx, const void *dy, const int32_t *winners, bool accumulate);
     void (*average_grad)(const struct pool_window *w, void *dx, const void *dy, double divisor, bool accumulate);
+
+    void (*shallow)(const struct shallow_bar *bar, void *y, int32_t *winners);
 };
 
 /* ---- Winograd's transforms: one tile, all channels ---- */

@@ -45,6 +45,12 @@ void winograd_cut(struct winograd *w, int64_t block_rows);
 /* Whether it is clearly quicker than a direct convolution; SUNDER_WINOGRAD overrides that. */
 sunder_status winograd_is_wanted(const struct winograd *w, bool *wanted, sunder_error *err);
 
+/* Changes *wanted if SUNDER_WINOGRAD is set. */
+sunder_status winograd_obey_switch(bool *wanted, sunder_error *err);
+
+/* A bit for each of a square's first, first + 1, ... that lies in [0, extent). */
+unsigned winograd_inside(int64_t first, int64_t extent);
+
 /* An odd number of cache lines, in entries, so that runs this far apart do not compete for the same sets. */
 int64_t winograd_skewed(const struct winograd *w, int64_t entries);
 

@@ -75,14 +75,17 @@ void winograd_cut(struct winograd *w, int64_t block_rows) {
     w->point_pitch = winograd_skewed(w, w->block_columns * w->in_planes * w->pitch);
 }
 
-sunder_status winograd_is_wanted(const struct winograd *w, bool *wanted, sunder_error *err) {
+sunder_status winograd_obey_switch(bool *wanted, sunder_error *err) {
     const char *wish = getenv("SUNDER_WINOGRAD");
-    if (wish && *wish) {
-        *wanted = strcmp(wish, "always") == 0;
-        return *wanted || strcmp(wish, "off") == 0
-                   ? SUNDER_OK
-                   : error_set(err, SUNDER_ERR_INPUT, "SUNDER_WINOGRAD=%s: it must be off or always", wish);
-    }
+    if (!wish || !*wish)
+        return SUNDER_OK;
+    *wanted = strcmp(wish, "always") == 0;
+    return *wanted || strcmp(wish, "off") == 0
+               ? SUNDER_OK
+               : error_set(err, SUNDER_ERR_INPUT, "SUNDER_WINOGRAD=%s: it must be off or always", wish);
+}
+
+sunder_status winograd_is_wanted(const struct winograd *w, bool *wanted, sunder_error *err) {
     const int64_t lanes = w->simd->products->lanes;
     const double depth = (double)(w->depth_taps * w->in.channels), filters = (double)round_up(w->out.channels, lanes);
     const double inputs =
@@ -92,7 +95,7 @@ sunder_status winograd_is_wanted(const struct winograd *w, bool *wanted, sunder_
     const double direct = (double)(w->out.samples * w->out.extent[0] * w->out.extent[1] * w->out.extent[2]) *
                           WINOGRAD_SQUARE * depth * filters;
     *wanted = ours < 0.8 * direct;
-    return SUNDER_OK;
+    return winograd_obey_switch(wanted, err);
 }
 
 struct range winograd_block(const struct winograd *w, int64_t first, int64_t end) {
@@ -106,8 +109,7 @@ static int64_t locate(const struct winograd *w, int64_t column, int64_t *o) {
     return column;
 }
 
-/* A bit for each of first, first + 1, ... that lies in [0, extent). */
-static unsigned inside(int64_t first, int64_t extent) {
+unsigned winograd_inside(int64_t first, int64_t extent) {
     unsigned bits = 0;
     for (int i = 0; i < WINOGRAD_SIDE; i++)
         bits |= (unsigned)(first + i >= 0 && first + i < extent) << i;
@@ -120,8 +122,8 @@ static struct square square_at(const struct volume *v, void *data, int64_t sampl
                                at[2] * v->stride[2],
                            v->stride[1],
                            v->stride[2],
-                           inside(at[1], v->extent[1]),
-                           inside(at[2], v->extent[2])};
+                           winograd_inside(at[1], v->extent[1]),
+                           winograd_inside(at[2], v->extent[2])};
 }
 
 void winograd_transform_input(const struct winograd *w, const void *in, struct range block, void *points) {

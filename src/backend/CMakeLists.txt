@@ -4,7 +4,7 @@ sunder_module(backend
     SOURCES backend.c inverse.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/patches.c
             cpu/gram.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
-            cpu/conv_pool.c cpu/sparse.c cpu/sparse_gradients.c
+            cpu/conv_pool.c cpu/narrow.c cpu/sparse.c cpu/sparse_gradients.c
             cpu/winograd.c cpu/winograd_shallow.c cpu/winograd_tiles.c cpu/winograd_weights.c
             cpu/attention.c ref/attention.c
             cpu/matmul_plan.c cpu/matmul_run.c
@@ -15,6 +15,7 @@ function(sunder_simd name bytes)
     foreach(bits 32 64)
         set(target sunder_simd_${name}_${bits})
         add_library(${target} OBJECT cpu/simd/moves.c cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c
+                                     cpu/simd/narrow.c
                                      cpu/simd/sparse.c cpu/simd/tiles.c cpu/simd/chains.c cpu/simd/attention.c cpu/simd/winograd.c)
         target_compile_definitions(${target} PRIVATE SIMD_NAME=${name} SIMD_BYTES=${bytes} REAL_BITS=${bits})
         target_compile_options(${target} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})

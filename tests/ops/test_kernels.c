@@ -2,7 +2,7 @@
 #include <float.h>
 #include <omp.h>
 
-#include "backend/backend.h"
+#include "backend/cpu/cpu.h"
 #include "base/memory.h"
 #include "graph/sliding.h"
 #include "ops/harness.h"
@@ -12,7 +12,7 @@ static bool run_call(const struct backend *backend, struct call call, void *cons
     struct kernel kernel = {.call = &call};
     sunder_error err;
     assert_ok(backend->prepare(&kernel, &err), &err);
-    void *workspace = mem_alloc((size_t)kernel.workspace + 1, 1);
+    void *workspace = mem_alloc_aligned((size_t)kernel.workspace + 1);
     assert_non_null(workspace);
     memset(workspace, 0xFF, (size_t)kernel.workspace);
     assert_ok(kernel.run(&kernel, data, workspace, &err), &err);
@@ -145,6 +145,18 @@ static int64_t span_of(const struct view *view) {
     return span;
 }
 
+/* The winners of a convolution with max pooling must lie in its window. */
+static void *any_entries(const struct call *call, int view) {
+    const struct view *v = &call->view[view];
+    void *data = small_numbers(v->dtype, span_of(v), (uint64_t)view);
+    for (int64_t i = 0; v->dtype == DTYPE_I32 && i < span_of(v); i++) {
+        const int64_t *window = ((const struct conv_pool_params *)call->params)->window;
+        ((int32_t *)data)[i] =
+            (int32_t)(random_bits(3, 0, (uint64_t)i) % (uint64_t)(window[0] * window[1] * window[2]));
+    }
+    return data;
+}
+
 enum { VIEWS_MAX = 5 };
 
 /* All the memory that the views span ends up as ref leaves it. With `in_place`, the first output is the first input. */
@@ -153,9 +165,7 @@ static bool expect_as_ref(struct call call, bool in_place, int draw) {
     const int views = call.n_in + call.n_out;
     for (int b = 0; b < 2; b++)
         for (int i = 0; i < views; i++)
-            data[b][i] = in_place && i == call.n_in
-                             ? data[b][0]
-                             : small_numbers(call.view[i].dtype, span_of(&call.view[i]), (uint64_t)i);
+            data[b][i] = in_place && i == call.n_in ? data[b][0] : any_entries(&call, i);
     run_call(&backend_ref, call, data[0]);
     const bool onednn = run_call(&backend_cpu, call, data[1]);
     for (int i = 0; i < views; i++)
@@ -263,6 +273,54 @@ TEST(convolutions_take_any_boxes) {
     assert_int_equal(by_onednn > 0, SUNDER_HAVE_DNNL);
 }
 
+/* As any_convolution, with enough samples and few enough channels for the narrow kernels. */
+static void any_narrow_convolution(struct conv_pool_params *p, bool pooled, struct box *x, struct box *y) {
+    const int rank = SPATIAL_FIRST + (int)pick(1, SPATIAL_MAX), axes = rank - SPATIAL_FIRST;
+    const int64_t samples = pick(8, 35), channels = pick(1, 10 - 3 * axes + 1), filters = pick(1, 7);
+    *p = (struct conv_pool_params){
+        {.conv.groups = 1, .x = {rank, {samples, channels}}, .w = {rank, {filters, channels}}},
+        {1, 1, 1},
+        {rank, {samples, filters}}};
+    *x = box_whole(&p->conv.x);
+    *y = box_whole(&p->pooled);
+    x->range[0] = y->range[0] = any_part(samples);
+    for (int d = SPATIAL_FIRST, a = 0; d < rank; d++, a++) {
+        p->conv.w.dim[d] = pick(1, 8 - 2 * axes);
+        p->conv.conv.stride[a] = pick(1, 2);
+        p->conv.conv.dilation[a] = pick(1, 2);
+        p->conv.conv.pad[a] = pick(0, 1) * pick(0, p->conv.w.dim[d] - 1);
+        p->window[a] = pooled ? pick(1, axes < 3 ? 3 : 2) : 1;
+        const struct sliding all = conv_pool_sliding(p, d);
+        p->conv.x.dim[d] = all.size + pick(0, axes == 1 ? 60 : 11 - 3 * axes);
+        p->pooled.dim[d] = (p->conv.x.dim[d] + 2 * all.pad - all.size) / all.stride + 1;
+        x->range[d] = any_part(p->conv.x.dim[d]);
+        y->range[d] = any_part(p->pooled.dim[d]);
+    }
+}
+
+TEST(narrow_convolutions_take_any_boxes) {
+    for (int next = 0; next_instruction_set(&next);)
+        for (int draw = 0; draw < 60; draw++) {
+            const bool pooled = draw % 3;
+            struct conv_pool_params p;
+            struct box x_box, y_box;
+            any_narrow_convolution(&p, pooled, &x_box, &y_box);
+            assert_true(cpu_narrow_suits(pooled ? &op_conv_pool : &op_conv, &p));
+            const enum dtype dtype = draw % 2 ? DTYPE_F32 : DTYPE_F64;
+            const struct view x = dense(dtype, x_box, true), y = dense(dtype, y_box, true),
+                              w = dense(dtype, box_whole(&p.conv.w), false), winners = dense(DTYPE_I32, y_box, true);
+            const struct call calls[][3] = {
+                {{&op_conv, &p, 2, 1, (struct view[]){x, w, y}},
+                 {&op_conv_grad_input, &p, 2, 1, (struct view[]){y, w, x}},
+                 {&op_conv_grad_weights, &p, 2, 1, (struct view[]){x, y, w}}},
+                {{&op_conv_pool, &p, 2, draw % 5 ? 2 : 1, (struct view[]){x, w, y, winners}},
+                 {&op_conv_pool_grad_input, &p, 3, 1, (struct view[]){y, w, winners, x}},
+                 {&op_conv_pool_grad_weights, &p, 3, 1, (struct view[]){x, y, winners, w}}}};
+            for (int i = 0; i < COUNT(calls[0]); i++)
+                expect_as_ref(calls[pooled][i], false, draw);
+        }
+}
+
 /* c[i, j] from a[i, k] and b[k, j], given in either order. */
 TEST(matmuls_take_any_strides_and_leave_partial_sums_in_fp32) {
     static const struct matmul_params orders[] = {{.n_loops = 3, .rank = 2, .loop_of = {{0, 2}, {2, 1}}},
@@ -289,6 +347,7 @@ int main(void) {
         cmocka_unit_test(exp_is_good_to_the_last_place_over_its_whole_range),
         cmocka_unit_test(one_expression_mixes_dtypes_and_strides),
         cmocka_unit_test(convolutions_take_any_boxes),
+        cmocka_unit_test(narrow_convolutions_take_any_boxes),
         cmocka_unit_test(matmuls_take_any_strides_and_leave_partial_sums_in_fp32),
     };
     omp_set_num_threads(2);

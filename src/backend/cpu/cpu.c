@@ -35,7 +35,7 @@ static bool fits_onednn(const struct conv_params *p) {
  * has ones for groups and for a few channels. Otherwise ours measured faster. */
 static bool suits_onednn(const struct call *call, const struct simd *simd) {
     const bool avx512 = simd->products->lanes == 16;
-    if (call->op != &op_matmul && !fits_onednn(call->params))
+    if (call->op != &op_matmul && (!fits_onednn(call->params) || cpu_narrow_suits(call->op, call->params)))
         return false;
     if (cpu_call_dtype(call) == DTYPE_BF16)
         return avx512 && cpu_dnnl_has_bf16();
@@ -95,7 +95,10 @@ static const struct row {
 };
 
 static const struct row *row_of(const struct call *call) {
+    static const struct row narrow = {NULL, cpu_prepare_narrow, true}, narrow_pooled = {NULL, cpu_prepare_narrow};
     const struct op_def *op = cpu_is_product(call) ? &op_matmul : call->op;
+    if (cpu_narrow_suits(op, call->params) && cpu_call_dtype(call) != DTYPE_I32)
+        return op == &op_conv || op == &op_conv_grad_input || op == &op_conv_grad_weights ? &narrow : &narrow_pooled;
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
         if (row->op == op && cpu_call_dtype(call) != DTYPE_I32)
             return row;
@@ -137,7 +140,7 @@ static enum order order(const struct node *n, int operand) {
 
 static bool fuses_pool(const struct op_def *op, const struct conv_pool_params *params, enum dtype dtype) {
     (void)dtype;
-    return op == &op_conv_pool ? cpu_conv_pool_suits(params) : cpu_sparse_suits(params);
+    return cpu_narrow_suits(op, params) || (op == &op_conv_pool ? cpu_conv_pool_suits : cpu_sparse_suits)(params);
 }
 
 /* Staged kernels and oneDNN's take none. */

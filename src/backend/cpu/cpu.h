@@ -24,6 +24,10 @@ bool cpu_conv_pool_suits(const struct conv_pool_params *params);
 cpu_prepare cpu_prepare_conv_pool, cpu_prepare_sparse_grad_input, cpu_prepare_sparse_grad_weights;
 bool cpu_sparse_suits(const struct conv_pool_params *params);
 
+/* For a convolution of small samples with few channels, with or without max pooling, or a gradient of one. */
+bool cpu_narrow_suits(const struct op_def *op, const void *params);
+cpu_prepare cpu_prepare_narrow;
+
 /* These take fp32 and bf16, and decline what oneDNN has no fast kernel for. */
 cpu_prepare cpu_prepare_dnnl_conv, cpu_prepare_dnnl_matmul;
 bool cpu_dnnl_has_bf16(void); /* whether it would use the processor's own bf16 products */

@@ -158,6 +158,7 @@ struct simd {
     const struct simd_products *products;
     const struct simd_pools *pools;
     const struct simd_sparse *sparse;
+    const struct simd_narrow *narrow;
     const struct simd_attention *attention;
     const struct simd_winograd *winograd;
 };

@@ -10,5 +10,6 @@ const struct simd FOR_THIS_SET(simd_) = {TEXT(SIMD_NAME),
                                          &FOR_THIS_SET(simd_products_),
                                          &FOR_THIS_SET(simd_pools_),
                                          &FOR_THIS_SET(simd_sparse_),
+                                         &FOR_THIS_SET(simd_narrow_),
                                          &FOR_THIS_SET(simd_attention_),
                                          &FOR_THIS_SET(simd_winograd_)};

@@ -16,6 +16,7 @@ extern const struct simd_moves FOR_THIS_SET(simd_moves_);
 extern const struct simd_products FOR_THIS_SET(simd_products_);
 extern const struct simd_pools FOR_THIS_SET(simd_pools_);
 extern const struct simd_sparse FOR_THIS_SET(simd_sparse_);
+extern const struct simd_narrow FOR_THIS_SET(simd_narrow_);
 extern const struct simd_attention FOR_THIS_SET(simd_attention_);
 extern const struct simd_winograd FOR_THIS_SET(simd_winograd_);
 void FOR_THIS_SET(simd_run_chain_)(const struct chain *chain, int64_t count);
@@ -114,6 +115,13 @@ INLINE void vec_store_upto(void *to, vec v, int64_t left) {
         vec_store_words(to, v, left * WORDS_PER_LANE);
 }
 
+/* Four of the eight entries of a and b. GCC builds a list of entries one by one, through the stack. */
+#ifdef __clang__
+#define MIX __builtin_shufflevector
+#else
+#define MIX(a, b, ...) __builtin_shuffle(a, b, (lane_int __attribute__((vector_size(sizeof(a))))){__VA_ARGS__})
+#endif
+
 /* to[i][j] = from[j][i] for i, j < 4. */
 INLINE void transpose_4x4(real *to, int64_t to_stride, const real *const *from, int64_t column) {
     typedef real quad __attribute__((vector_size(4 * sizeof(real))));
@@ -121,10 +129,9 @@ INLINE void transpose_4x4(real *to, int64_t to_stride, const real *const *from, 
     UNROLL
     for (int i = 0; i < 4; i++)
         memcpy(&r[i], from[i] + column, sizeof r[i]);
-    const quad a = {r[0][0], r[1][0], r[0][1], r[1][1]}, b = {r[2][0], r[3][0], r[2][1], r[3][1]};
-    const quad c = {r[0][2], r[1][2], r[0][3], r[1][3]}, d = {r[2][2], r[3][2], r[2][3], r[3][3]};
-    const quad t[4] = {
-        {a[0], a[1], b[0], b[1]}, {a[2], a[3], b[2], b[3]}, {c[0], c[1], d[0], d[1]}, {c[2], c[3], d[2], d[3]}};
+    const quad a = MIX(r[0], r[1], 0, 4, 1, 5), b = MIX(r[2], r[3], 0, 4, 1, 5);
+    const quad c = MIX(r[0], r[1], 2, 6, 3, 7), d = MIX(r[2], r[3], 2, 6, 3, 7);
+    const quad t[4] = {MIX(a, b, 0, 1, 4, 5), MIX(a, b, 2, 3, 6, 7), MIX(c, d, 0, 1, 4, 5), MIX(c, d, 2, 3, 6, 7)};
     UNROLL
     for (int i = 0; i < 4; i++)
         memcpy(to + i * to_stride, &t[i], sizeof t[i]);

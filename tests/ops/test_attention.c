@@ -27,6 +27,7 @@ static const struct spelling spellings[] = {
     {{"a row masked out", .in = {"2 5 4", "2 7 4", "2 7 6"}, .text = "s + (i == 2) * -1e30"}, "nik,njk->nij", "nik,nkj->nij", 2},
     {{"wide scores",      .in = {"1 3 1", "1 300 1", "1 300 2"}, .text = "s + (j - 150) * (i - 1) * 8"}, "nik,njk->nij", "nik,nkj->nij", 2},
     {{"a long sequence",  .in = {"1 131 17", "1 203 17", "1 203 70"}, .text = "s + log(j <= 2 * i)"}, "nik,njk->nij", "nik,nkj->nij", 2},
+    {{"causal heads",     .in = {"4 131 3", "4 203 3", "4 203 5"}, .text = "s + (j > i) * -1e9"}, "nik,njk->nij", "nik,nkj->nij", 2},
     {{"a wide head",      .in = {"1 3 530", "1 5 530", "1 5 521"}, .text = "0.1 * s"}, "nik,njk->nij", "nik,nkj->nij", 2},
     {{"over the queries", .in = {"2 5 4", "2 7 4", "2 7 6"}, .text = "s"}, "nik,njk->nij", "nik,nkj->nij", 1, .stays_plain = true},
     {{"capped scores",    .in = {"2 5 4", "2 7 4", "2 7 6"}, .text = "tanh(s)"}, "nik,njk->nij", "nik,nkj->nij", 2, .stays_plain = true},
@@ -84,7 +85,29 @@ TEST(attention_is_found_and_agrees_with_its_plain_ops) {
     comm_free(comm);
 }
 
+/* Query 1 meets a NaN at key 150, in a tile that is otherwise masked out. */
+TEST(a_score_that_is_not_a_number_spoils_its_query_and_no_other) {
+    const struct spelling how = {{"NaN",
+                                  build,
+                                  {"1 3 2", "1 200 2", "1 200 1"},
+                                  .text = "s + log(j < 9) + sqrt(abs(i - 1) + abs(j - 150) - 0.5)"},
+                                 "nik,njk->nij",
+                                 "nik,nkj->nij",
+                                 2};
+    struct comm *comm;
+    sunder_error err;
+    assert_ok(comm_create_world(&comm, &err), &err);
+    fuses = true;
+    for (int next = 0; next_instruction_set(&next);) {
+        struct outcome got = case_run(&how.c, &(struct setting){comm, .backend = "cpu", DTYPE_F32});
+        assert_true(isfinite(got.tensor[0].at[0]) && isnan(got.tensor[0].at[1]) && isfinite(got.tensor[0].at[2]));
+        outcome_free(&got);
+    }
+    comm_free(comm);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(attention_is_found_and_agrees_with_its_plain_ops)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(attention_is_found_and_agrees_with_its_plain_ops),
+                                       cmocka_unit_test(a_score_that_is_not_a_number_spoils_its_query_and_no_other)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,7 @@
 
 struct query {
     const struct attention_params *params;
-    struct ref_tensor t[ATTENTION_TENSORS]; /* without a view where the call lacks one */
+    struct ref_tensor t[ATTENTION_TENSORS]; /* with an empty view where the call lacks one */
     const int64_t *at;
 };
 
@@ -28,16 +28,16 @@ static double dot(const struct query *q, enum attention_tensor a, enum attention
 static double score(const struct query *q, int64_t j) {
     const struct ref_tensor mask = q->t[ATTENTION_MASK];
     int64_t *at = AT(q, q->at[ATTENTION_POSITION], j);
-    for (int d = 0; mask.view && d < ATTENTION_RANK; d++)
+    for (int d = 0; d < mask.view->box.rank; d++)
         if (view_extent(mask.view, d) == 1)
             at[d] = mask.view->box.range[d].lo;
-    return q->params->scale * dot(q, ATTENTION_Q, ATTENTION_K, j) + (mask.view ? ref_get(mask, at) : 0);
+    return q->params->scale * dot(q, ATTENTION_Q, ATTENTION_K, j) + (q->params->masked ? ref_get(mask, at) : 0);
 }
 
 /* Row `to_row` of a result += factor * row `from_row` of an operand. */
 static void add_row(const struct query *q, double *sums, enum attention_tensor to, int64_t to_row, double factor,
                     enum attention_tensor from, int64_t from_row) {
-    for (int64_t f = 0; q->t[to].view && f < features(q, to); f++)
+    for (int64_t f = 0; sums && f < features(q, to); f++)
         sums[view_offset(q->t[to].view, AT(q, to_row, f))] += factor * ref_get(q->t[from], AT(q, from_row, f));
 }
 
@@ -70,6 +70,9 @@ void ref_attention(const struct call *call, const struct ref_tensor *t, double *
     int64_t at[SHAPE_MAX_RANK];
     struct query q = {call->params, .at = at};
     double *sums_of[ATTENTION_TENSORS] = {0};
+    static const struct view absent;
+    for (int x = 0; x < ATTENTION_TENSORS; x++)
+        q.t[x].view = &absent;
     for (int i = 0; i < call->n_in + call->n_out; i++) {
         const enum attention_tensor x = attention_tensor_at(call->op, q.params, i);
         q.t[x] = t[i];

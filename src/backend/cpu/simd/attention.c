@@ -5,8 +5,8 @@
 
 #include <float.h>
 
-#include "backend/cpu/simd/blocks.h"
 #include "backend/cpu/simd/exp.h"
+#include "backend/cpu/simd/head_moves.h"
 
 enum { QUERIES = ATTENTION_TILE_QUERIES, KEYS = 16 * PRODUCT_ROWS };
 enum { TOP, TOTAL, DOT }; /* the rows of `statistics_t` */
@@ -48,47 +48,10 @@ static int64_t workspace_bytes(const struct head *h) {
 
 /* ---- Between the tensors and the workspace ---- */
 
-static bool is_plain(const struct head_matrix *m) {
-    return m->dtype == REAL_DTYPE && m->strides.col == 1;
-}
-
-static char *entry_of(const struct head_matrix *m, int64_t row, int64_t col) {
-    return m->data + (row * m->strides.row + col * m->strides.col) * dtype_size(m->dtype);
-}
-
-INLINE void copy_rows(struct block to, struct block from, int64_t rows, int64_t cols) {
-    for (int64_t r = 0; r < rows; r++)
-        for (int64_t c = 0; c < cols; c += LANES)
-            vec_store_upto(block_row(to, r) + c, vec_load_upto(block_row(from, r) + c, cols - c), cols - c);
-}
-
-static void load(struct block to, const struct head_matrix *m, struct range rows, struct range cols) {
-    const struct simd_moves *moves = &FOR_THIS_SET(simd_moves_);
-    if (is_plain(m))
-        copy_rows(to, (struct block){(real *)entry_of(m, rows.lo, cols.lo), m->strides.row}, range_length(rows),
-                  range_length(cols));
-    else
-        for (int64_t r = rows.lo; r < rows.hi; r++)
-            for (int64_t c = cols.lo; c < cols.hi; c += TILE_MAX)
-                moves->gather((struct tile){1, min64(TILE_MAX, cols.hi - c)},
-                              block_row(to, r - rows.lo) + (c - cols.lo), entry_of(m, r, c), m->dtype, m->strides);
-}
-
-static void store(const struct head_matrix *m, struct range rows, int64_t cols, struct block from) {
-    const struct simd_moves *moves = &FOR_THIS_SET(simd_moves_);
-    if (is_plain(m))
-        copy_rows((struct block){(real *)entry_of(m, rows.lo, 0), m->strides.row}, from, range_length(rows), cols);
-    else
-        for (int64_t r = rows.lo; r < rows.hi; r++)
-            for (int64_t c = 0; c < cols; c += TILE_MAX)
-                moves->scatter((struct tile){1, min64(TILE_MAX, cols - c)}, block_row(from, r - rows.lo) + c,
-                               entry_of(m, r, c), m->dtype, m->strides);
-}
-
 /* Some columns of the tile's queries, as they are and transposed. */
 static void load_queries(const struct work *w, struct block to, struct block to_t, enum attention_tensor x,
                          struct range cols) {
-    load(to, &w->head->matrix[x], w->queries, cols);
+    head_load(to, &w->head->matrix[x], w->queries, cols);
     block_transpose(to_t, to, (struct tile){range_length(w->queries), range_length(cols)});
 }
 
@@ -96,13 +59,13 @@ static void store_queries(const struct work *w, enum attention_tensor x, int64_t
     if (!w->head->matrix[x].data)
         return;
     block_transpose(w->rows, from_t, (struct tile){cols, range_length(w->queries)});
-    store(&w->head->matrix[x], w->queries, cols, w->rows);
+    head_store(&w->head->matrix[x], w->queries, cols, w->rows);
 }
 
 /* ---- One tile ---- */
 
 /* Each loop over the queries takes a vector at a time, and runs down that column of a block. */
-#define FOR_EACH_QUERY(i, w) for (int64_t i = 0, end_ = range_length((w)->queries); i < end_; i += LANES)
+#define FOR_EACH_QUERY(i, w) for (int64_t i = 0, end_ = range_length((w)->queries); (i) < end_; (i) += LANES)
 
 INLINE void scale_column(struct block b, int64_t rows, int64_t col, vec factor) {
     for (int64_t r = 0; r < rows; r++)
@@ -290,14 +253,6 @@ static void scale_rows(struct block b, struct range rows, int64_t cols, double f
         scale_column(block_from(b, rows.lo), range_length(rows), c, vec_splat((real)factor));
 }
 
-static void want(const struct work *w, const struct head *h, enum attention_tensor x, struct range rows, int64_t cols) {
-    const struct head_matrix *m = &h->matrix[x];
-    const int64_t size = dtype_size(m->dtype), pitch = m->strides.row * size;
-    if (m->data && m->strides.col == 1 && range_length(rows) > 0)
-        w->wanted->at[w->wanted->count++] =
-            (struct wanted_rows){m->data + rows.lo * pitch, range_length(rows), cols * size, pitch};
-}
-
 /* While a tile of queries is worked on: its results, the next tile's operands, and its share of the keys' tensors. */
 static void look_ahead(const struct work *w, const struct head *next, struct range queries) {
     const struct head *h = w->head, *coming = w->queries.hi < queries.hi ? h : next;
@@ -306,14 +261,14 @@ static void look_ahead(const struct work *w, const struct head *next, struct ran
     const struct range keys = {h->keys * tile / tiles, h->keys * (tile + 1) / tiles};
     const struct range rows = {first, min64(first + QUERIES, queries.hi)};
     w->wanted->count = 0;
-    want(w, next, ATTENTION_K, keys, d);
-    want(w, next, ATTENTION_V, keys, e);
-    want(w, h, ATTENTION_DK, keys, d);
-    want(w, h, ATTENTION_DV, keys, e);
-    want(w, coming, ATTENTION_Q, rows, d);
-    want(w, coming, ATTENTION_DY, rows, e);
-    want(w, h, ATTENTION_DQ, w->queries, d);
-    want(w, h->backward ? coming : h, ATTENTION_Y, h->backward ? rows : w->queries, e);
+    head_want(w->wanted, next, ATTENTION_K, keys, d);
+    head_want(w->wanted, next, ATTENTION_V, keys, e);
+    head_want(w->wanted, h, ATTENTION_DK, keys, d);
+    head_want(w->wanted, h, ATTENTION_DV, keys, e);
+    head_want(w->wanted, coming, ATTENTION_Q, rows, d);
+    head_want(w->wanted, coming, ATTENTION_DY, rows, e);
+    head_want(w->wanted, h, ATTENTION_DQ, w->queries, d);
+    head_want(w->wanted, h->backward ? coming : h, ATTENTION_Y, h->backward ? rows : w->queries, e);
 }
 
 /* The keys carry the scale, which the scores and dq thus get for nothing. */
@@ -321,9 +276,9 @@ static void attend(const struct head *h, const struct head *next, struct range q
     struct work w = lay_out(h, workspace);
     w.wanted = &(struct wanted){0};
     const struct range keys = {0, h->keys}, key_features = {0, h->key_features};
-    load(w.k, &h->matrix[ATTENTION_K], keys, key_features);
+    head_load(w.k, &h->matrix[ATTENTION_K], keys, key_features);
     scale_rows(w.k, keys, h->key_features, h->scale);
-    load(w.v, &h->matrix[ATTENTION_V], keys, (struct range){0, h->value_features});
+    head_load(w.v, &h->matrix[ATTENTION_V], keys, (struct range){0, h->value_features});
     for (w.queries.hi = queries.lo; next_tile(&w.queries, QUERIES, queries.hi);) {
         load_queries(&w, w.q, w.q_t, ATTENTION_Q, key_features);
         look_ahead(&w, next, queries);
@@ -345,7 +300,7 @@ static void store_total(const struct work *w, int count, enum attention_tensor x
                 total += vec_load(row + other * w->entries + c);
             vec_store(row + c, (real)factor * total);
         }
-        store(&w->head->matrix[x], (struct range){j, j + 1}, cols, block_from(sums, j));
+        head_store(&w->head->matrix[x], (struct range){j, j + 1}, cols, block_from(sums, j));
     }
 }
 

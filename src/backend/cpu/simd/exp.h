@@ -25,7 +25,7 @@ enum { EXP_VECTORS = 4 }; /* at once: the steps for one wait on each other for l
 
 #define FOR_EACH_VECTOR(v)                                                                                             \
     UNROLL                                                                                                             \
-    for (int v = 0; v < EXP_VECTORS; v++)
+    for (int v = 0; v < EXP_VECTORS; v++) /* NOLINT(bugprone-macro-parentheses): v is declared here */
 
 /* x = exp(x), as 2^n exp(r) with |r| <= ln(2) / 2, by Taylor's series. What would be subnormal is 0, and NaN stays
  * NaN. The `general` form is good to about the last place; the other takes only x <= 0, and is good to three. */

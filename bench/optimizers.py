@@ -13,8 +13,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from compare import output_of
 from matplotlib.figure import Figure
+
+from compare import output_of
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -99,10 +100,8 @@ def train(binary: str, race: Race, racer: Racer, folder: Path, *flags: str) -> l
     rule = f"stopping_criteria {{ max_batches: {racer.steps} }}"
     kind, fields = ("SGD", rule) if racer.kfac is None else ("KFAC", f"sgd {{ {rule} }} {racer.kfac}")
     override = folder.with_suffix(".prototext")
-    override.write_text(
-        f"optimizer {{ {racer.optimizer} }}\n"
-        f"trainer {{ training_algorithm {{ parameters {{ [type.googleapis.com/lbann_data.{kind}] {{ {fields} }} }} }} }}\n"
-    )
+    algorithm = f"parameters {{ [type.googleapis.com/lbann_data.{kind}] {{ {fields} }} }}"
+    override.write_text(f"optimizer {{ {racer.optimizer} }} trainer {{ training_algorithm {{ {algorithm} }} }}\n")
     output_of(binary, "train", race.file, override, f"--out={folder}", *flags)
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 

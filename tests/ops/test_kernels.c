@@ -276,7 +276,7 @@ TEST(convolutions_take_any_boxes) {
 /* As any_convolution, with enough samples and few enough channels for the narrow kernels. */
 static void any_narrow_convolution(struct conv_pool_params *p, bool pooled, struct box *x, struct box *y) {
     const int rank = SPATIAL_FIRST + (int)pick(1, SPATIAL_MAX), axes = rank - SPATIAL_FIRST;
-    const int64_t samples = pick(8, 35), channels = pick(1, 10 - 3 * axes + 1), filters = pick(1, 7);
+    const int64_t samples = pick(8, 35), channels = pick(1, 11 - 3 * axes), filters = pick(1, 7);
     *p = (struct conv_pool_params){
         {.conv.groups = 1, .x = {rank, {samples, channels}}, .w = {rank, {filters, channels}}},
         {1, 1, 1},

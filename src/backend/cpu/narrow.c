@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 enum {
-    CHANNELS_MAX = 16,
+    FEW = 8,                      /* channels or filters: with as many, the general kernels are quicker */
     SAMPLES_MIN = 8,              /* to fill the lanes, and to repay laying out the weights */
     FRAME_MAX = 1 << 14,          /* entries: a vector of samples stays in L2 */
     WINDOW_WEIGHTS_MAX = 1 << 16, /* and so do the filters, with a copy for each entry of the window */
@@ -64,9 +64,8 @@ bool cpu_narrow_suits(const struct op_def *op, const void *params) {
         frame *= (double)(p.conv.x.dim[dim] + 2 * s.pad);
         window_weights *= (double)s.size * (double)p.window[dim - SPATIAL_FIRST];
     }
-    const bool few = form->pooled ? channels < CHANNELS_MAX : min64(channels, filters) < CHANNELS_MAX / 2;
-    return few && p.conv.conv.groups == 1 && frame <= FRAME_MAX && window_weights <= WINDOW_WEIGHTS_MAX &&
-           p.conv.x.dim[0] >= SAMPLES_MIN;
+    return min64(channels, filters) < FEW && p.conv.conv.groups == 1 && frame <= FRAME_MAX &&
+           window_weights <= WINDOW_WEIGHTS_MAX && p.conv.x.dim[0] >= SAMPLES_MIN;
 }
 
 /* ---- The tables ---- */

@@ -4,7 +4,7 @@
 
 enum { OUTPUTS = 4, FILTERS = SIMD_BYTES == 64 ? 6 : 3 }; /* the forward pass's sums fill the registers */
 enum { VECTORS = 10 };                                    /* a gradient's sums */
-enum { SWEEP = 256 };                                     /* positions, whose patches stay in L1 for all filters */
+enum { SWEEP_ENTRIES = 1024 };                            /* of y, which stay in L1 with their patches */
 
 /* Calls f(..., count) with a constant count, of at most `most`, so that the sums stay in registers. */
 #define CASE(n, most, f, ...)                                                                                          \
@@ -236,6 +236,7 @@ INLINE void gather(const struct narrow *n, struct gradient g, struct range posit
 static void grad_weights(const struct narrow *n, const struct narrow_data *data, struct range samples) {
     real *sums = data->scratch, *frame = sums + n->filters * n->pitch;
     real *strips = frame + round_up(n->frame, LANES) + LANES;
+    const int64_t span = max64(32, SWEEP_ENTRIES / max64(1, n->filters));
     memset(sums, 0, (size_t)(strips - sums) * sizeof *sums);
     for (int64_t s = samples.lo; s < samples.hi; s += n->sheets) {
         const int64_t taken = min64(n->sheets, samples.hi - s), positions = taken * n->position.count;
@@ -244,9 +245,9 @@ static void grad_weights(const struct narrow *n, const struct narrow_data *data,
             make_strips(n->strips, frame, strips + i * n->sheet);
         }
         const struct gradient g = gradient_at(data, s * n->position.count * n->filters);
-        for (int64_t p = 0; p < positions; p += SWEEP)
+        for (int64_t p = 0; p < positions; p += span)
             for (int64_t v = 0, count; v < n->vector.count; v += count) {
-                const struct range sweep = {p, min64(p + SWEEP, positions)};
+                const struct range sweep = {p, min64(p + span, positions)};
                 count = next_block(n->vector.count - v, VECTORS);
                 WITH_CONSTANT(count, VECTORS, gather, n, g, sweep, strips, n->vector.at + v, sums + v * LANES)
             }

@@ -1,8 +1,11 @@
 #include "backend/cpu/sparse.h"
 
 enum { WIDTH = SPATIAL_MAX - 1 };
-enum { TILE_BYTES = 24 << 10 };
-enum { FIELD_MAX_CELLS = 1 << 11 };
+enum {
+    TILE_BYTES = 24 << 10,     /* of the cells, which stay in L1 */
+    BLOCK_BYTES = 24 << 10,    /* likewise, of the weights in one pass of the input's gradient */
+    FIELD_MAX_CELLS = 1 << 11, /* under one window, which is the least tile */
+};
 
 static struct sliding conv_axis(const struct conv_pool_params *params, int axis) {
     const int dim = volume_dim(params->pooled.rank, axis);
@@ -101,26 +104,34 @@ static bool list_vectors(struct sparse *p, const struct conv_pool_params *params
     return true;
 }
 
-/* A thread's workspace, in order. The items come last. */
-enum { PART_CELLS, PART_AT, PART_CELL, PART_SCRATCH, PART_LISTS, PART_ITEMS };
+/* With no workspace, it only counts. */
+static void *take(char *workspace, int64_t *used, int64_t count, size_t size) {
+    const int64_t offset = *used;
+    *used += round_up(count * (int64_t)size, MEM_ALIGNMENT);
+    return workspace ? workspace + offset : NULL;
+}
 
-static int64_t part_offset(const struct sparse *p, int part) {
-    const int64_t bytes[] = {p->cells * p->lanes * p->size, p->positions * (int64_t)sizeof(int64_t),
-                             p->positions * (int64_t)sizeof(int32_t), p->cells * (int64_t)sizeof(int32_t),
-                             max64(p->cells, p->y.channels) * (int64_t)sizeof(struct sparse_list)};
-    int64_t offset = 0;
-    for (int i = 0; i < part; i++)
-        offset += round_up(bytes[i], MEM_ALIGNMENT);
-    return offset;
+static int64_t lay_out(const struct sparse *p, char *workspace, struct sparse_tile *tile) {
+    const int64_t filters = ceil_div(p->y.channels, p->blocks);
+    int64_t used = 0;
+    tile->cells = take(workspace, &used, p->cells * p->lanes, (size_t)p->size);
+    tile->at = take(workspace, &used, p->positions, sizeof *tile->at);
+    tile->cell = take(workspace, &used, p->positions, sizeof *tile->cell);
+    tile->scratch = take(workspace, &used, p->cells, sizeof *tile->scratch);
+    tile->lists = take(workspace, &used, p->blocks, sizeof *tile->lists);
+    for (int64_t block = 0; block < p->blocks; block++) {
+        struct sparse_lists lists = {.list = take(workspace, &used, max64(p->cells, filters), sizeof *lists.list)};
+        lists.items = take(workspace, &used, p->positions * filters, 2 * (size_t)p->size);
+        if (workspace)
+            tile->lists[block] = lists;
+    }
+    return used;
 }
 
 struct sparse_tile sparse_tile_in(const struct sparse *p, char *workspace) {
-    return (struct sparse_tile){.cells = workspace + part_offset(p, PART_CELLS),
-                                .at = (void *)(workspace + part_offset(p, PART_AT)),
-                                .cell = (void *)(workspace + part_offset(p, PART_CELL)),
-                                .scratch = (void *)(workspace + part_offset(p, PART_SCRATCH)),
-                                .lists.list = (void *)(workspace + part_offset(p, PART_LISTS)),
-                                .lists.items = workspace + part_offset(p, PART_ITEMS)};
+    struct sparse_tile tile = {0};
+    lay_out(p, workspace, &tile);
+    return tile;
 }
 
 static void release(void *plan) {
@@ -130,8 +141,7 @@ static void release(void *plan) {
     mem_free(p);
 }
 
-struct sparse *sparse_plan(struct kernel *kernel, const struct simd *simd, const struct view *x, const struct view *y,
-                           int64_t filters) {
+struct sparse *sparse_plan(struct kernel *kernel, const struct simd *simd, const struct view *x, const struct view *y) {
     const struct conv_pool_params *params = kernel->call->params;
     struct sparse *p = cpu_new_plan(kernel, sizeof *p);
     kernel->release = release;
@@ -148,7 +158,10 @@ struct sparse *sparse_plan(struct kernel *kernel, const struct simd *simd, const
         return NULL;
     p->pass_bytes = p->y.channels * p->vectors * p->lanes * p->size;
     p->all_bytes = round_up(p->slices * p->passes * p->pass_bytes, MEM_ALIGNMENT);
-    p->thread_bytes = part_offset(p, PART_ITEMS) + round_up(p->positions * filters * 2 * p->size, MEM_ALIGNMENT);
+    p->blocks = kernel->call->op == &op_conv_pool_grad_weights
+                    ? 1
+                    : max64(ceil_div(p->y.channels, SPARSE_FILTERS), ceil_div(p->pass_bytes, BLOCK_BYTES));
+    p->thread_bytes = lay_out(p, NULL, &(struct sparse_tile){0});
     p->threads = cpu_threads_for((double)box_entries(&y->box) * (double)(p->slices * p->passes * p->vectors));
     return p;
 }
@@ -167,18 +180,24 @@ int64_t sparse_count_tiles(const struct sparse *p, const struct range *box) {
     return tiles;
 }
 
-void sparse_go_to(const struct sparse *p, const struct range *box, int64_t index, struct sparse_tile *tile) {
-    int64_t first = 0, count[SPATIAL_MAX];
+/* Sets a tile's sample and ranges, and returns where its first position lies. */
+static int64_t locate(const struct sparse *p, const struct range *box, int64_t index, struct sparse_tile *tile) {
+    int64_t first = 0;
     for (int axis = WIDTH; axis >= 0; axis--) {
         const int64_t tiles = ceil_div(range_length(box[axis]), p->count[axis]);
         const int64_t lo = box[axis].lo + index % tiles * p->count[axis];
-        count[axis] = min64(p->count[axis], box[axis].hi - lo);
-        tile->range[axis] = (struct range){lo, lo + count[axis]};
+        tile->range[axis] = (struct range){lo, min64(lo + p->count[axis], box[axis].hi)};
         first += (lo - p->y.range[axis].lo) * p->y.stride[axis];
         index /= tiles;
     }
     tile->sample = index;
-    first += tile->sample * p->y.sample_stride;
+    return first + index * p->y.sample_stride;
+}
+
+void sparse_go_to(const struct sparse *p, const struct range *box, int64_t index, struct sparse_tile *tile) {
+    const int64_t first = locate(p, box, index, tile);
+    const int64_t count[] = {range_length(tile->range[0]), range_length(tile->range[1]),
+                             range_length(tile->range[WIDTH])};
     for (int64_t d = 0, i = 0; d < count[0]; d++)
         for (int64_t h = 0; h < count[1]; h++)
             for (int64_t w = 0; w < count[WIDTH]; w++, i++) {

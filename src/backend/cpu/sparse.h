@@ -31,6 +31,7 @@ struct sparse {
     int64_t count[SPATIAL_MAX], positions; /* in a full tile */
     int64_t pitch[SPATIAL_MAX], cells;
 
+    int64_t blocks;                         /* of filters, which are listed apart */
     int threads, sample_parts, slice_parts; /* the threads of one block of samples and slices share out space */
     int64_t thread_bytes;
     struct pool tables;
@@ -43,13 +44,11 @@ struct sparse_tile {
     int64_t *at;
     int32_t *cell, *scratch;
     char *cells;
-    struct sparse_lists lists;
+    struct sparse_lists *lists; /* for each block of filters */
 };
 
-/* Gives the kernel a plan, with room in each thread's workspace for lists of this many filters. All but the sharing of
- * the threads is filled in. NULL if out of memory. */
-struct sparse *sparse_plan(struct kernel *kernel, const struct simd *simd, const struct view *x, const struct view *y,
-                           int64_t filters);
+/* Gives the kernel a plan, with all but the sharing of the threads filled in. NULL if out of memory. */
+struct sparse *sparse_plan(struct kernel *kernel, const struct simd *simd, const struct view *x, const struct view *y);
 
 /* The largest divisor of `threads` that is at most `limit`, or 1. */
 int sparse_parts(int threads, int64_t limit);

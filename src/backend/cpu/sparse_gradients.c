@@ -25,11 +25,11 @@ static void sum_weights(const void *context, int thread) {
         sparse_go_to(p, p->y.range, index, &tile);
         const struct sparse_winners winners =
             sparse_winners_of(p, &tile, job->data[1], job->data[2], (struct range){0, p->y.channels});
-        p->simd->list_by_filter(&winners, &tile.lists);
+        p->simd->list_by_filter(&winners, tile.lists);
         for (int64_t slice = slices.lo; slice < slices.hi; slice++) {
             sparse_load(p, &tile, slice, job->data[0]);
             for (int64_t pass = 0; pass < p->passes; pass++)
-                p->simd->sum_into_weights(&tile.lists, p->tap_cell + pass * p->vectors, p->vectors,
+                p->simd->sum_into_weights(tile.lists, p->tap_cell + pass * p->vectors, p->vectors,
                                           sums + slice * slice_bytes + pass * p->pass_bytes, tile.cells);
         }
     }
@@ -53,7 +53,7 @@ static sunder_status run_weights(const struct kernel *kernel, void *const *data,
 sunder_status cpu_prepare_sparse_grad_weights(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
     enum { SET_MIN_POSITIONS = 1024 }; /* fewer would not repay clearing and collecting a set */
     const struct view *view = kernel->call->view;
-    struct sparse *p = sparse_plan(kernel, simd, &view[0], &view[1], view_extent(&view[1], 1));
+    struct sparse *p = sparse_plan(kernel, simd, &view[0], &view[1]);
     if (!p)
         return error_memory(err);
     const int sets = sparse_parts(p->threads, box_entries(&view[1].box) / p->y.channels / SET_MIN_POSITIONS);
@@ -75,15 +75,20 @@ static int64_t slices_per_line(const struct sparse *p) {
     return MEM_ALIGNMENT / (p->lanes * p->size);
 }
 
+static int longest_axis(const struct sparse *p) {
+    int longest = 0;
+    for (int axis = 0; axis < SPATIAL_MAX; axis++)
+        longest = p->x.extent[axis] > p->x.extent[longest] ? axis : longest;
+    return longest;
+}
+
 static struct share share_of(const struct sparse *p, int thread) {
     const int space_parts = p->threads / p->sample_parts / p->slice_parts;
     const int64_t grain = slices_per_line(p);
     const struct range lines = range_block(ceil_div(p->slices, grain), p->slice_parts, thread % p->slice_parts);
     struct share s = {range_block(p->x.samples, p->sample_parts, thread / p->slice_parts / space_parts),
                       {lines.lo * grain, min64(lines.hi * grain, p->slices)}};
-    int longest = 0;
-    for (int axis = 0; axis < SPATIAL_MAX; axis++)
-        longest = p->x.extent[axis] > p->x.extent[longest] ? axis : longest;
+    const int longest = longest_axis(p);
     for (int axis = 0; axis < SPATIAL_MAX; axis++) {
         const int parts = axis == longest ? space_parts : 1;
         const struct range block = range_block(p->x.extent[axis], parts, thread / p->slice_parts % parts);
@@ -102,33 +107,35 @@ static void pack_and_clear(const void *context, int thread) {
     memset((char *)job->data[3] + entries.lo * p->size, 0, (size_t)(range_length(entries) * p->size));
 }
 
-static void spread_filters(const struct cpu_job *job, const struct share *share, struct sparse_tile *tile,
-                           struct range filters) {
+static void sum_slice(const struct cpu_job *job, const struct sparse_tile *tile, int64_t slice) {
     const struct sparse *p = job->plan;
-    const struct sparse_winners winners = sparse_winners_of(p, tile, job->data[0], job->data[2], filters);
-    const char *w = packed_of(job) + filters.lo * winners.filter_bytes;
-    p->simd->list_by_cell(&winners, p->cells, tile->scratch, &tile->lists);
-    for (int64_t slice = share->slices.lo; slice < share->slices.hi; slice++) {
-        memset(tile->cells, 0, (size_t)(p->cells * p->lanes * p->size));
-        for (int64_t pass = 0; pass < p->passes; pass++)
-            p->simd->sum_into_tile(&tile->lists, p->tap_cell + pass * p->vectors, p->vectors, tile->cells,
-                                   w + (slice * p->passes + pass) * p->pass_bytes);
-        sparse_add(p, tile, slice, share->box, job->data[3]);
+    const int64_t filter_bytes = p->pass_bytes / p->y.channels;
+    memset(tile->cells, 0, (size_t)(p->cells * p->lanes * p->size));
+    for (int64_t pass = 0; pass < p->passes; pass++) {
+        const char *w = packed_of(job) + (slice * p->passes + pass) * p->pass_bytes;
+        for (int64_t block = 0; block < p->blocks; block++)
+            p->simd->sum_into_tile(&tile->lists[block], p->tap_cell + pass * p->vectors, p->vectors, tile->cells,
+                                   w + range_block(p->y.channels, p->blocks, block).lo * filter_bytes);
     }
 }
 
 static void sum_input(const void *context, int thread) {
-    enum { BLOCK_BYTES = 24 << 10 }; /* of the weights in a pass, which stay in L1 */
     const struct cpu_job *job = context;
     const struct sparse *p = job->plan;
     const struct share share = share_of(p, thread);
     const int64_t tiles = sparse_count_tiles(p, share.windows);
-    const int64_t blocks = max64(ceil_div(p->y.channels, SPARSE_FILTERS), ceil_div(p->pass_bytes, BLOCK_BYTES));
     struct sparse_tile tile = sparse_tile_in(p, job->workspace + thread * p->thread_bytes);
     for (int64_t index = share.samples.lo * tiles; index < share.samples.hi * tiles; index++) {
         sparse_go_to(p, share.windows, index, &tile);
-        for (int64_t block = 0; block < blocks; block++)
-            spread_filters(job, &share, &tile, range_block(p->y.channels, blocks, block));
+        for (int64_t block = 0; block < p->blocks; block++) {
+            const struct sparse_winners winners =
+                sparse_winners_of(p, &tile, job->data[0], job->data[2], range_block(p->y.channels, p->blocks, block));
+            p->simd->list_by_cell(&winners, p->cells, tile.scratch, &tile.lists[block]);
+        }
+        for (int64_t slice = share.slices.lo; slice < share.slices.hi; slice++) {
+            sum_slice(job, &tile, slice);
+            sparse_add(p, &tile, slice, share.box, job->data[3]);
+        }
     }
 }
 
@@ -150,12 +157,14 @@ static int even_parts(int threads, int64_t count) {
 }
 
 sunder_status cpu_prepare_sparse_grad_input(struct kernel *kernel, const struct simd *simd, sunder_error *err) {
+    enum { PART_MIN_EXTENT = 32 }; /* a cut in space repeats the windows on it, and one in channels all the lists */
     const struct view *view = kernel->call->view;
-    struct sparse *p = sparse_plan(kernel, simd, &view[3], &view[0], SPARSE_FILTERS);
+    struct sparse *p = sparse_plan(kernel, simd, &view[3], &view[0]);
     if (!p)
         return error_memory(err);
     p->sample_parts = even_parts(p->threads, p->x.samples);
-    p->slice_parts = even_parts(p->threads / p->sample_parts, ceil_div(p->slices, slices_per_line(p)));
+    const int space_parts = sparse_parts(p->threads / p->sample_parts, p->x.extent[longest_axis(p)] / PART_MIN_EXTENT);
+    p->slice_parts = even_parts(p->threads / p->sample_parts / space_parts, ceil_div(p->slices, slices_per_line(p)));
     kernel->name = "cpu:conv_pool_grad_input";
     kernel->workspace = p->threads * p->thread_bytes + p->all_bytes;
     kernel->run = run_input;

@@ -94,41 +94,45 @@ INLINE void sum_lists(const struct sparse_lists *lists, const int32_t *taps, int
     }
 }
 
-#define SUM_CASE(vectors, into_tile)                                                                                   \
-    case vectors:                                                                                                      \
-        sum_lists(lists, taps, vectors, into_tile, to, from);                                                          \
+#define SUM_CASE(count)                                                                                                \
+    case count:                                                                                                        \
+        sum_lists(lists, taps, count, into_tile, to, from);                                                            \
         break
 
-INLINE void sum_any(const struct sparse_lists *lists, const int32_t *taps, int vectors, bool into_tile, char *to,
-                    const char *from) {
-    switch (vectors) {
-        SUM_CASE(1, into_tile);
-        SUM_CASE(2, into_tile);
-        SUM_CASE(3, into_tile);
-        SUM_CASE(4, into_tile);
-        SUM_CASE(5, into_tile);
-        SUM_CASE(6, into_tile);
-        SUM_CASE(7, into_tile);
-        SUM_CASE(8, into_tile);
-    default:
-        sum_lists(lists, taps, SPARSE_VECTORS, into_tile, to, from);
+#define SUM(name, tile_is_target)                                                                                      \
+    static void name(const struct sparse_lists *lists, const int32_t *taps, int vectors, void *to, const void *from) { \
+        const bool into_tile = tile_is_target;                                                                         \
+        switch (vectors) {                                                                                             \
+            SUM_CASE(1);                                                                                               \
+            SUM_CASE(2);                                                                                               \
+            SUM_CASE(3);                                                                                               \
+            SUM_CASE(4);                                                                                               \
+            SUM_CASE(5);                                                                                               \
+            SUM_CASE(6);                                                                                               \
+            SUM_CASE(7);                                                                                               \
+            SUM_CASE(8);                                                                                               \
+        default:                                                                                                       \
+            sum_lists(lists, taps, SPARSE_VECTORS, into_tile, to, from);                                               \
+        }                                                                                                              \
     }
-}
 
-static void sum_into_weights(const struct sparse_lists *lists, const int32_t *taps, int vectors, void *to,
-                             const void *from) {
-    sum_any(lists, taps, vectors, false, to, from);
-}
+SUM(sum_into_weights, false)
+SUM(sum_into_tile, true)
 
-static void sum_into_tile(const struct sparse_lists *lists, const int32_t *taps, int vectors, void *to,
-                          const void *from) {
-    sum_any(lists, taps, vectors, true, to, from);
+/* Whether every cell is a whole vector of the line. */
+INLINE bool is_inside(struct sparse_row r) {
+    return r.first >= r.valid.lo && r.first + (r.cells - 1) * r.step + LANES <= r.valid.hi;
 }
 
 /* Lanes beyond the row's width may hold anything. */
 static void load_row(const struct sparse_row *row, void *cells, const void *line) {
     const struct sparse_row r = *row;
     real *cell = cells;
+    if (is_inside(r)) {
+        for (int64_t i = 0; i < r.cells; i++)
+            vec_store(cell + i * LANES, vec_load((const real *)line + r.first + i * r.step));
+        return;
+    }
     for (int64_t i = 0, at = r.first; i < r.cells; i++, at += r.step, cell += LANES) {
         if (at >= r.valid.lo && at < r.valid.hi) {
             vec_store(cell, vec_load_upto((const real *)line + at, r.valid.hi - at));
@@ -144,6 +148,11 @@ static void add_row(const struct sparse_row *row, const void *cells, void *line)
     const struct sparse_row r = *row;
     const real *cell = cells;
     real *to = line;
+    if (is_inside(r) && r.width == LANES) {
+        for (int64_t i = 0, at = r.first; i < r.cells; i++, at += r.step)
+            vec_store(to + at, vec_load(to + at) + vec_load(cell + i * LANES));
+        return;
+    }
     for (int64_t i = 0, at = r.first; i < r.cells; i++, at += r.step, cell += LANES) {
         if (at >= r.valid.lo && at + r.width <= r.valid.hi)
             vec_store_upto(to + at, vec_load_upto(to + at, r.width) + vec_load(cell), r.width);

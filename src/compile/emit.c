@@ -49,7 +49,9 @@ static void emit_term(struct lowering *l, struct term term, int n_in, const stru
     static const struct expr_result store = {0, COMBINE_NONE};
     if (box_entries(&pieces[n_in].view.box) == 0)
         return;
-    const struct expr expr = {dtype_arithmetic(pieces[n_in].view.dtype), 1, lower_keep(l, &term, sizeof term), &store};
+    const enum dtype dtype = pieces[n_in].view.dtype; /* a double holds any integer, so no backend needs more kernels */
+    const struct expr expr = {dtype == DTYPE_I32 ? DTYPE_F64 : dtype_arithmetic(dtype), 1,
+                              lower_keep(l, &term, sizeof term), &store};
     emit_call(l, (struct call){NULL, lower_keep(l, &expr, sizeof expr), n_in, 1}, pieces);
 }
 

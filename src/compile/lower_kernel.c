@@ -44,8 +44,10 @@ static void emit_planes(const struct kernel_call *k, struct range planes) {
         in.range[0] = out.range[0] = loops.range[0] = (struct range){sample, sample + 1};
         in.range[SPATIAL_FIRST] = planes_read(k, planes);
         out.range[SPATIAL_FIRST] = loops.range[SPATIAL_FIRST] = planes;
-        emit_kernel(k, &loops,
-                    (struct piece[]){piece_crop(&k->piece[0], &in), k->piece[1], piece_crop(&k->piece[2], &out)});
+        struct piece pieces[MAX_PIECES] = {piece_crop(&k->piece[0], &in), k->piece[1]};
+        for (int i = 2; i < 2 + k->call.n_out; i++)
+            pieces[i] = piece_crop(&k->piece[i], &out);
+        emit_kernel(k, &loops, pieces);
     }
 }
 
@@ -79,8 +81,8 @@ void lower_kernel(struct lowering *l, const struct node *n) {
         k.piece[n->n_in + k.call.n_out++] = lower_result(l, l->tasks->fate[id].node, &nesting);
 
     k.loops = loop_box(l->tasks->layout, n, l->rank);
-    const bool overlaps = (n->op == &op_conv || n->op == &op_conv_grad_input) && range_length(l->moving) > 0 &&
-                          order == ORDER_CHANNELS_LAST && box_entries(&k.loops) > 0;
+    const bool overlaps = (n->op == &op_conv || n->op == &op_conv_grad_input || n->op == &op_conv_pool) &&
+                          range_length(l->moving) > 0 && order == ORDER_CHANNELS_LAST && box_entries(&k.loops) > 0;
     const struct range inner = overlaps ? interior(&k) : (struct range){0};
     if (range_length(inner) == 0) {
         move_finish(l);

@@ -8,7 +8,7 @@
 enum { LAYERS = 3, SIDE = 24, CHANNELS = 2, DEPTH = 23 };
 
 /* Outputs the gradient of each kernel. Its feed is drawn in the graph, so that any rank has any box of it. */
-static struct executable *compile(struct runtime *runtime, int ranks, int64_t samples, int64_t stride) {
+static struct executable *compile(struct runtime *runtime, int ranks, int64_t samples, int64_t stride, bool pools) {
     struct graph *g = graph_create();
     const struct tensor_type volume = {
         SHAPE(samples, CHANNELS, DEPTH, SIDE, SIDE), DTYPE_F32, {ROLE_SAMPLE, 0, ROLE_DEPTH}};
@@ -18,6 +18,8 @@ static struct executable *compile(struct runtime *runtime, int ranks, int64_t sa
         const struct tensor_type kernel = {SHAPE(CHANNELS, CHANNELS, 2 + stride, 3, 3), DTYPE_F32};
         w[i] = graph_random(g, &kernel, RANDOM_NORMAL, 2, graph_scalar(g, i));
         x = graph_conv(g, MAP(g, "tanh(x / 8)", x), w[i], &conv);
+        if (pools && i == 0)
+            x = graph_pool(g, x, &(struct pooling){POOL_MAX, {2, 1, 1}, {2, 1, 1}});
     }
     graph_gradients(g, graph_mean(g, MAP(g, "square(x)", x), AXES_FROM(0)), LAYERS, w, dw);
     for (int i = 0; i < LAYERS; i++)
@@ -54,10 +56,11 @@ static void halos_are_free(void **state) {
     assert_ok(comm_split(world, comm_rank(world), &alone, &err), &err);
     assert_ok(runtime_create(world, "cpu", &split, &err), &err);
     assert_ok(runtime_create(alone, "cpu", &whole, &err), &err);
-    for (int variant = 0; variant < 4; variant++) {
-        const int64_t samples = 1 + variant % 2, stride = 1 + variant / 2;
-        struct executable *got = compile(split, comm_size(world), samples, stride);
-        struct executable *expected = compile(whole, 1, samples, stride);
+    for (int variant = 0; variant < 6; variant++) {
+        const int64_t samples = 1 + variant % 2, stride = 1 + variant / 2 % 2;
+        const bool pools = variant >= 4;
+        struct executable *got = compile(split, comm_size(world), samples, stride, pools);
+        struct executable *expected = compile(whole, 1, samples, stride, pools);
         for (int i = 0; i < LAYERS; i++) {
             const float *a = executable_output(got, i), *b = executable_output(expected, i);
             double largest = 0, error = 0;

@@ -150,9 +150,7 @@ static void *any_entries(const struct call *call, int view) {
     const struct view *v = &call->view[view];
     void *data = small_numbers(v->dtype, span_of(v), (uint64_t)view);
     for (int64_t i = 0; v->dtype == DTYPE_I32 && i < span_of(v); i++) {
-        const int64_t *window = ((const struct conv_pool_params *)call->params)->window;
-        ((int32_t *)data)[i] =
-            (int32_t)(random_bits(3, 0, (uint64_t)i) % (uint64_t)(window[0] * window[1] * window[2]));
+        ((int32_t *)data)[i] = (int32_t)(random_bits(3, 0, (uint64_t)i) % (uint64_t)conv_pool_taps(call->params));
     }
     return data;
 }
@@ -321,6 +319,57 @@ TEST(narrow_convolutions_take_any_boxes) {
         }
 }
 
+/* Large enough at times for several tiles, slices, blocks of filters and threads. */
+static void any_pooled_convolution(struct conv_pool_params *p, struct box *x, struct box *y) {
+    const int axes = (int)pick(1, SPATIAL_MAX), rank = SPATIAL_FIRST + axes;
+    const int64_t samples = pick(1, 3), channels = pick(1, pick(0, 1) ? 5 : 40),
+                  filters = pick(1, pick(0, 2) ? 20 : 140);
+    *p = (struct conv_pool_params){
+        {.conv.groups = 1, .x = {rank, {samples, channels}}, .w = {rank, {filters, channels}}},
+        .pooled = {rank, {samples, filters}}};
+    *x = box_whole(&p->conv.x);
+    *y = box_whole(&p->pooled);
+    for (int d = SPATIAL_FIRST, a = 0; d < rank; d++, a++) {
+        p->conv.w.dim[d] = pick(1, axes == 1 ? 12 : 4);
+        p->conv.conv.stride[a] = pick(1, 2);
+        p->conv.conv.dilation[a] = pick(0, 3) ? 1 : 2;
+        p->conv.conv.pad[a] = pick(0, p->conv.w.dim[d] - 1);
+        p->window[a] = pick(1, 3);
+        const struct sliding s = conv_pool_sliding(p, d);
+        p->conv.x.dim[d] = s.size + pick(0, axes == 1 ? 1500 : axes == 2 ? 70 : 12);
+        p->pooled.dim[d] = (p->conv.x.dim[d] + 2 * s.pad - s.size) / s.stride + 1;
+        x->range[d] = any_part(p->conv.x.dim[d]);
+        y->range[d] = any_part(p->pooled.dim[d]);
+    }
+}
+
+/* Small whole numbers tie often, so this also holds the first of equals to be the winner. */
+TEST(pooled_convolutions_take_any_boxes) {
+    enum { MAX_PRODUCTS = 1500000 }; /* of the reference's */
+    const struct op_def *const ops[] = {&op_conv_pool, &op_conv_pool_grad_input, &op_conv_pool_grad_weights};
+    setenv("SUNDER_WINOGRAD", "off", 1);
+    for (int next = 0; next_instruction_set(&next);)
+        for (int draw = 0; draw < 120;) {
+            struct conv_pool_params p;
+            struct box x_box, y_box;
+            any_pooled_convolution(&p, &x_box, &y_box);
+            const int i = draw % COUNT(ops);
+            const enum dtype dtype = i > 0 ? any_dtype() : pick(0, 1) ? DTYPE_F32 : DTYPE_F64;
+            const int64_t sums = box_entries(&y_box) * (i == 0 ? conv_pool_taps(&p) : 1);
+            if (!backend_cpu.target.fuses_pool(ops[i], &p, dtype) ||
+                sums * shape_entries(&p.conv.w) / p.conv.w.dim[0] > MAX_PRODUCTS)
+                continue;
+            const struct view x = dense(dtype, x_box, true), w = dense(dtype, box_whole(&p.conv.w), false);
+            const struct view y = dense(dtype, y_box, true), winners = dense(DTYPE_I32, y_box, true);
+            const struct view views[][4] = {{x, w, y, winners}, {y, w, winners, x}, {x, y, winners, w}};
+            omp_set_num_threads((int)pick(2, 4));
+            expect_as_ref((struct call){ops[i], &p, i == 0 ? 2 : 3, i == 0 ? (int)pick(1, 2) : 1, views[i]}, false,
+                          draw++);
+        }
+    unsetenv("SUNDER_WINOGRAD");
+    omp_set_num_threads(2);
+}
+
 /* c[i, j] from a[i, k] and b[k, j], given in either order. */
 TEST(matmuls_take_any_strides_and_leave_partial_sums_in_fp32) {
     static const struct matmul_params orders[] = {{.n_loops = 3, .rank = 2, .loop_of = {{0, 2}, {2, 1}}},
@@ -348,6 +397,7 @@ int main(void) {
         cmocka_unit_test(one_expression_mixes_dtypes_and_strides),
         cmocka_unit_test(convolutions_take_any_boxes),
         cmocka_unit_test(narrow_convolutions_take_any_boxes),
+        cmocka_unit_test(pooled_convolutions_take_any_boxes),
         cmocka_unit_test(matmuls_take_any_strides_and_leave_partial_sums_in_fp32),
     };
     omp_set_num_threads(2);

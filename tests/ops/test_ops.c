@@ -138,7 +138,7 @@ static void check_kernels(const struct op_case *c) {
         struct trial *trial = trial_create(c, &(struct setting){reference.comm, .backend = "cpu", dtypes[i]}, true);
         char *listing = trial_listing(trial), *rest = listing;
         for (const char *line; (line = strsep(&rest, "\n"));)
-            if (strstr(line, "ref:") && !strstr(line, "int32") && !strstr(line, "ref:iota") &&
+            if (strstr(line, "ref:") && !strstr(line, "ref:iota") &&
                 (SUNDER_HAVE_LAPACK || !strstr(line, "ref:inverse")))
                 FAIL("%s: %s", c->name, line);
         mem_free(listing);

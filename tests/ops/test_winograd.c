@@ -12,15 +12,33 @@ static struct value conv(struct graph *g, const struct op_case *c, const struct 
     return c->pooling.size[0] ? graph_pool(g, y, &c->pooling) : y;
 }
 
-static int winograd_kernels(const struct op_case *c) {
+static int count_kernels(const struct op_case *c, const char *name) {
     struct trial *trial = trial_create(c, &(struct setting){comm, .backend = "cpu", DTYPE_F32}, true);
     char *listing = trial_listing(trial);
     int count = 0;
-    for (const char *at = listing; (at = strstr(at, "winograd:")); at++)
+    for (const char *at = listing; (at = strstr(at, name)); at++)
         count++;
     mem_free(listing);
     trial_free(trial);
     return count;
+}
+
+static int winograd_kernels(const struct op_case *c) {
+    return count_kernels(c, "winograd:");
+}
+
+static void compare_with_reference(const struct op_case *c) {
+    struct outcome expected = case_run(c, &(struct setting){comm, .backend = "ref", DTYPE_F64});
+    int next = 0;
+    for (const char *set; (set = next_instruction_set(&next));)
+        for (int threads = 1; threads <= 4; threads++) {
+            const enum dtype dtype = threads == 3 ? DTYPE_F64 : DTYPE_F32;
+            omp_set_num_threads(threads);
+            struct outcome got = case_run(c, &(struct setting){comm, .backend = "cpu", dtype});
+            expect_same(c, set, &got, &expected, dtype);
+            outcome_free(&got);
+        }
+    outcome_free(&expected);
 }
 
 TEST(ragged_shapes_agree_with_the_reference) {
@@ -42,20 +60,30 @@ TEST(ragged_shapes_agree_with_the_reference) {
     };
     setenv("SUNDER_WINOGRAD", "always", 1);
     for (const struct op_case *c = cases; c < cases + COUNT(cases); c++) {
-        assert_in_range(winograd_kernels(c), c->pooling.size[0] ? 1 : 3, 3);
-        struct outcome expected = case_run(c, &(struct setting){comm, .backend = "ref", DTYPE_F64});
-        int next = 0;
-        for (const char *set; (set = next_instruction_set(&next));)
-            for (int threads = 1; threads <= 4; threads++) {
-                const enum dtype dtype = threads == 3 ? DTYPE_F64 : DTYPE_F32;
-                omp_set_num_threads(threads);
-                struct outcome got = case_run(c, &(struct setting){comm, .backend = "cpu", dtype});
-                expect_same(c, set, &got, &expected, dtype);
-                outcome_free(&got);
-            }
-        outcome_free(&expected);
+        const bool pools = c->pooling.size[0];
+        assert_int_equal(count_kernels(c, pools ? "winograd:conv_pool" : "winograd:"), pools ? 1 : 3);
+        compare_with_reference(c);
     }
     unsetenv("SUNDER_WINOGRAD");
+}
+
+TEST(a_pooled_volume_of_few_channels_has_its_own_kernel) {
+    static const char *const shapes[][2] = {{"1 1 2 3 139", "9 1 3 3 3"},
+                                            {"2 2 5 8 4", "3 2 3 3 3"},
+                                            {"1 3 2 3 10", "17 3 3 3 3"},
+                                            {"1 4 7 6 19", "7 4 3 3 3"}};
+    for (int i = 0; i < COUNT(shapes); i++) {
+        const struct op_case c = {shapes[i][0],
+                                  conv,
+                                  {shapes[i][0], shapes[i][1]},
+                                  .number = {1, 1, i % 3},
+                                  .pooling = {POOL_MAX, {2, 2, 2}, {2, 2, 2}}};
+        assert_int_equal(count_kernels(&c, "winograd:shallow"), 1);
+        compare_with_reference(&c);
+        setenv("SUNDER_WINOGRAD", "off", 1);
+        assert_int_equal(count_kernels(&c, "cpu:conv_pool"), 3);
+        unsetenv("SUNDER_WINOGRAD");
+    }
 }
 
 static double relative_error(const struct numbers *got, const struct numbers *exact) {
@@ -101,6 +129,7 @@ TEST(small_layers_and_other_taps_stay_direct) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ragged_shapes_agree_with_the_reference),
+        cmocka_unit_test(a_pooled_volume_of_few_channels_has_its_own_kernel),
         cmocka_unit_test(the_error_of_a_layer_is_below_1e_5),
         cmocka_unit_test(small_layers_and_other_taps_stay_direct),
     };

@@ -62,25 +62,29 @@ static void give_back(struct planner *p, int64_t offset, int64_t bytes) {
         add_gap(p, absorb_gaps(p, (struct range){offset, offset + padded(bytes)}));
 }
 
-static bool same_entries(const struct instruction *in, int a, int b) {
-    const struct view *x = &in->call.view[a], *y = &in->call.view[b];
-    return in->address[a].offset == in->address[b].offset && x->dtype == y->dtype &&
+static bool same_entries(const struct call *call, const struct address *address, int a, int b) {
+    const struct view *x = &call->view[a], *y = &call->view[b];
+    return address[a].offset == address[b].offset && x->dtype == y->dtype &&
            memcmp(x->stride, y->stride, (size_t)x->box.rank * sizeof *x->stride) == 0;
 }
 
-/* A buffer that dies in this expression, and whose entries it reads just where it writes the output's; or -1. */
-static int overwritable(const struct planner *p, int index, int output) {
+/* A buffer that dies in this expression or epilogue, and whose entries are read just where those of the instruction's
+ * address `written` are; or -1. */
+static int overwritable(const struct planner *p, int index, int written) {
     const struct instruction *in = &p->program->code.at[index];
     const struct buffer *buffers = p->program->buffers.at;
-    if (in->kind != DO_KERNEL || in->call.op || output < in->call.n_in ||
-        ((const struct expr *)in->call.params)->result[output - in->call.n_in].combine != COMBINE_NONE)
+    const struct call *call = in->call.epilogue ? &in->call.epilogue->call : &in->call;
+    const int first = in->n_addresses - call->n_in - call->n_out, output = written - first;
+    if (in->kind != DO_KERNEL || call->op || output < call->n_in ||
+        ((const struct expr *)call->params)->result[output - call->n_in].combine != COMBINE_NONE)
         return -1;
-    for (int i = 0; i < in->call.n_in; i++) {
-        const int b = in->address[i].buffer;
+    const struct address *address = in->address + first;
+    for (int i = 0; i < call->n_in; i++) {
+        const int b = address[i].buffer;
         bool fits = buffers[b].kind == BUFFER_ARENA && p->life[b].stage == ALIVE && p->life[b].last_use == index &&
-                    buffers[b].bytes == buffers[in->address[output].buffer].bytes;
-        for (int j = 0; fits && j < in->call.n_in; j++)
-            fits = in->address[j].buffer != b || same_entries(in, j, output);
+                    buffers[b].bytes == buffers[address[output].buffer].bytes;
+        for (int j = -first; fits && j < call->n_in; j++) /* the op's own views come first, and must not have it */
+            fits = address[j].buffer != b || (j >= 0 && same_entries(call, address, j, output));
         if (fits)
             return b;
     }

@@ -91,6 +91,36 @@ TEST(updates_are_in_place_and_need_no_memory_for_gradients) {
     program_free(&program);
 }
 
+TEST(an_epilogue_does_not_update_what_its_product_reads) {
+    struct graph *g = graph_create();
+    const struct value w = state_of(g, "w", 0, SHAPE(8, 8)), y = graph_matmul(g, w, w, "ik,kj->ij");
+    graph_assign(g, w, MAP(g, "y / 2", y));
+    struct program program = compile(g, 1);
+    assert_int_equal(program.code.count, 2);
+    assert_null(program.code.at[0].call.epilogue);
+    program_free(&program);
+}
+
+/* The second product must leave its operand alone, and the third adds to its residual in place. */
+TEST(an_epilogue_overwrites_only_what_its_product_does_not_read) {
+    struct graph *g = graph_create();
+    const struct value x = samples(g, SHAPE(64, 8)), w = state_of(g, "w", 0, SHAPE(8, 8));
+    struct value y = graph_matmul(g, x, w, "ik,kj->ij"), z = graph_matmul(g, y, w, "ik,kj->ij");
+    y = MAP(g, "y + z", y, z);
+    const struct value total = graph_sum(g, y, AXIS(0));
+    z = graph_matmul(g, x, w, "ik,jk->ij");
+    graph_output(g, graph_matmul(g, MAP(g, "y + z * total", y, z, total), w, "ik,kj->ij"));
+    struct program program = compile(g, 1);
+    for (int i = 1; i <= 2; i++) {
+        const struct instruction *in = &program.code.at[i];
+        assert_non_null(in->call.epilogue);
+        const struct buffer *buffers = program.buffers.at;
+        const struct address *residual = in->address + 3, *sum = residual + in->call.epilogue->call.n_in;
+        assert_int_equal(buffers[sum->buffer].offset == buffers[residual->buffer].offset, i == 2);
+    }
+    program_free(&program);
+}
+
 TEST(gradients_travel_during_the_backward_pass) {
     struct program program = compile(perceptron(6, 512), 4096);
     int starts, waits, products;
@@ -147,6 +177,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_and_its_reductions_are_one_pass),
         cmocka_unit_test(updates_are_in_place_and_need_no_memory_for_gradients),
+        cmocka_unit_test(an_epilogue_does_not_update_what_its_product_reads),
+        cmocka_unit_test(an_epilogue_overwrites_only_what_its_product_does_not_read),
         cmocka_unit_test(gradients_travel_during_the_backward_pass),
         cmocka_unit_test(small_gradients_share_one_all_reduce),
         cmocka_unit_test(images_stay_channels_last_and_the_unpooled_is_not_kept),

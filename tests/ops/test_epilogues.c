@@ -15,7 +15,7 @@ static const struct product_case cases[] = {
     {3, 13, 21, 5, false, true},
     {1, 53, 37, 19, true, true},
     {1, 29, 1300, 70, true, false},  /* blocks of columns */
-    {1, 1130, 70, 270, false, true}, /* of rows, and of the depth */
+    {1, 1130, 70, 390, false, true}, /* of rows, and of the depth */
     {2, 50, 600, 530, false, false}, /* of all but the rows */
     {1, 14, 23, 20011, true, false}, /* threads cut the depth */
     {1, 9, 700, 1, false, false},

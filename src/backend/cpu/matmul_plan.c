@@ -1,11 +1,14 @@
 /* Plans a matmul: shares it among the threads, and cuts each share into blocks that fit the caches. */
+#include "backend/cpu/chain.h"
 #include "backend/cpu/matmul.h"
 
 enum {
-    BLOCK_DEPTH = 256,       /* PRODUCT_ROWS rows of this length stay in L1 */
-    BLOCK_BYTES = 256 << 10, /* of b: half of the smallest L2 */
-    BLOCK_ROWS = 1056,       /* enough to repay packing b */
-    BAND_ENTRIES = 6 << 10,  /* of c: with the epilogue's operands, they fit into L2 beside b */
+    BLOCK_DEPTH = 256,            /* PRODUCT_ROWS rows of this length stay in L1 */
+    WHOLE_DEPTH = 384,            /* but up to this, one pass over c is worth more */
+    BLOCK_BYTES = 256 << 10,      /* of b: half of the smallest L2, */
+    WIDE_BLOCK_BYTES = 384 << 10, /* and for vectors of 64 bytes, which come with 1 MiB or more */
+    BLOCK_ROWS = 1056,            /* enough to repay packing b */
+    BAND_ENTRIES = 6 << 10,       /* of c: with the epilogue's operands, they fit into L2 beside b */
     BAND_GRAIN = 2 * PRODUCT_ROWS,
     BAND_MAX = 8 * PRODUCT_ROWS /* three whole cache lines of a transposed a */
 };
@@ -42,18 +45,26 @@ static void choose_grid(struct matmul_plan *p) {
     p->threads = p->parts[BATCH] * p->parts[ROWS] * p->parts[COLS] * p->parts[DEPTH];
 }
 
-/* The length of the fewest even blocks of a thread's share that exceed `most` by less than a grain. */
+/* Of the longest of the threads' shares. */
+static int64_t share_length(const struct matmul_plan *p, int axis) {
+    const int64_t extent = p->axis[axis].extent, grain = matmul_grain(p, axis);
+    return min64(extent, ceil_div(ceil_div(extent, grain), p->parts[axis]) * grain);
+}
+
+/* The length of the fewest even blocks of a share that exceed `most` by less than a grain. */
 static int64_t even_block(const struct matmul_plan *p, int axis, int64_t most, int64_t grain) {
-    const int64_t share =
-        ceil_div(ceil_div(p->axis[axis].extent, matmul_grain(p, axis)), p->parts[axis]) * matmul_grain(p, axis);
+    const int64_t share = share_length(p, axis);
     return round_up(ceil_div(share, ceil_div(share, most)), grain);
 }
 
 static void choose_blocks(struct matmul_plan *p) {
     const struct simd_products *simd = p->simd->products;
+    const int64_t bytes = simd->lanes * simd->size == 64 ? WIDE_BLOCK_BYTES : BLOCK_BYTES;
+    const int64_t depth = p->axis[DEPTH].extent <= WHOLE_DEPTH ? WHOLE_DEPTH : BLOCK_DEPTH;
     p->block[BATCH] = 1;
-    p->block[DEPTH] = even_block(p, DEPTH, BLOCK_DEPTH, matmul_grain(p, DEPTH));
-    p->block[COLS] = even_block(p, COLS, BLOCK_BYTES / simd->size / p->block[DEPTH], simd->panel);
+    p->block[DEPTH] = even_block(p, DEPTH, depth, matmul_grain(p, DEPTH));
+    p->block[COLS] = even_block(p, COLS, bytes / simd->size / p->block[DEPTH], STRIP_VECTORS * simd->lanes);
+    p->block[COLS] = min64(p->block[COLS], share_length(p, COLS));
     p->band = min64(BAND_MAX, round_up(ceil_div(BAND_ENTRIES, p->block[COLS]), BAND_GRAIN));
     p->block[ROWS] = even_block(p, ROWS, BLOCK_ROWS, p->band);
 }
@@ -62,7 +73,6 @@ static void choose_blocks(struct matmul_plan *p) {
 static struct epilogue_blocks lay_out_workspace(struct matmul_plan *p) {
     const int64_t size = p->simd->products->size, cols = p->axis[COLS].extent;
     const bool cut = p->parts[DEPTH] > 1;
-    p->block[COLS] = min64(p->block[COLS], cols);
     const int64_t kept_rows = p->stored || cut ? 0 : p->block[DEPTH] < p->axis[DEPTH].extent ? p->block[ROWS] : p->band;
     p->packed_a_offset = p->block[DEPTH] * round_up(p->block[COLS], p->simd->products->lanes) * size;
     p->block_offset = p->packed_a_offset + p->block[DEPTH] * p->band * size;

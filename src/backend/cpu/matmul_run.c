@@ -179,7 +179,7 @@ static void sum_parts(const void *context, int thread) {
         char *c =
             p->stored ? (char *)job->data[2] + axis_offset(p->axis[ROWS].in[C], row) * p->simd->products->size : sums;
         for (int part = 1; part < p->parts[DEPTH]; part++)
-            add(cols.hi, c, part == 1 ? sums : c, row_of_part(job, part, row), c, (uintptr_t)c);
+            add(cols.hi, c, part == 1 ? sums : c, row_of_part(job, part, row), c);
         if (p->epilogue)
             epilogue_run(&job->epilogue, thread, (struct range){row, row + 1}, cols, c);
     }

@@ -48,7 +48,7 @@ static void multiply(const void *context, int thread) {
 static void add(const void *context, int thread) {
     const struct trial *t = context;
     float *a = arrays_of(t, thread), *b = a + t->entries, *c = b + t->entries;
-    t->simd->tiles->scalar(SCALAR_add)(t->entries, c, a, b, b, (uintptr_t)(a + TILE_MAX));
+    t->simd->tiles->scalar(SCALAR_add)(t->entries, c, a, b, b);
 }
 
 static double best_seconds(int threads, void (*work)(const void *context, int part), const struct trial *t) {

@@ -19,9 +19,8 @@ struct strides {
     int64_t row, col;
 };
 
-/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. Meanwhile n entries at the address `ahead` are fetched
- * into cache, so that memory is busy with the next tile while the terms of this one are computed. */
-typedef void simd_scalar(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead);
+/* y[i] = f(a[i], b[i], c[i]). y may be any of the arguments. */
+typedef void simd_scalar(int64_t n, void *y, const void *a, const void *b, const void *c);
 
 struct chain;
 

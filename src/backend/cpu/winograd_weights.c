@@ -96,7 +96,7 @@ static void add_up(const struct plan *p, char *sums, int64_t row, int64_t filter
         for (int point = 0; point < WINOGRAD_POINTS; point++) {
             char *total = sums + (point * p->sums_pitch + row * w->block_filters) * w->size;
             const char *term = total + (int64_t)part * w->filter_parts * p->thread_bytes;
-            add(filters, total, total, term, term, (uintptr_t)(term + w->block_filters * w->size));
+            add(filters, total, total, term, term);
         }
 }
 

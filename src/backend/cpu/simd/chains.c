@@ -28,9 +28,8 @@ INLINE char *strip_of(const struct chain *chain, struct place place, int64_t at)
 }
 
 INLINE void call(const struct chain *chain, const struct link *link, int64_t at, int64_t count) {
-    char *y = strip_of(chain, link->result, at);
-    link->loop(count, y, strip_of(chain, link->arg[0], at), strip_of(chain, link->arg[1], at),
-               strip_of(chain, link->arg[2], at), (uintptr_t)y);
+    link->loop(count, strip_of(chain, link->result, at), strip_of(chain, link->arg[0], at),
+               strip_of(chain, link->arg[1], at), strip_of(chain, link->arg[2], at));
 }
 
 INLINE void load_strip(vec *strip, const char *from) {
@@ -50,10 +49,11 @@ INLINE void exp_strip(vec *strip) {
     case CHAIN_CODE(SCALAR_##name, held):                                                                              \
         if (!chain_inlines(SCALAR_##name) || (held) >= (arity))                                                        \
             return false;                                                                                              \
-        if (SCALAR_##name == SCALAR_exp)                                                                               \
+        if (SCALAR_##name == SCALAR_exp) {                                                                             \
             exp_strip(strip);                                                                                          \
-        else                                                                                                           \
-            UNROLL                                                                                                     \
+            return true;                                                                                               \
+        }                                                                                                              \
+        UNROLL                                                                                                         \
         for (int v = 0; v < STRIP_VECTORS; v++)                                                                        \
             strip[v] = lanes_##name(OPERAND(0, held), OPERAND(1, held), OPERAND(2, held));                             \
         return true;

@@ -3,22 +3,36 @@
 
 enum { VECTORS = SIMD_BYTES == 64 ? 4 : 2, PANEL = VECTORS * LANES }; /* 24 of 32 registers, or 12 of 16, hold sums */
 enum { FEW_ROWS = 4 };                                                /* still enough sums to hide their latency */
+enum { PACKED_TOGETHER = 8 };                                         /* rows, which fill whole cache lines */
 enum { STEPS_PER_FETCH = 8 / VECTORS };                               /* about 24 cycles */
 
-/* Whole panels of a constant width. Several rows at a time fill whole cache lines of each. */
+/* `count` rows of the whole panels. It and the width are constants wherever this is inlined. */
+INLINE void pack_rows(real *to, const real *from, struct axis_map k, int64_t first, int count, int64_t length,
+                      int64_t cols, int64_t width) {
+    const real *lines[PACKED_TOGETHER];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        lines[i] = from + axis_offset(k, first + i);
+    for (int64_t j = 0; j < cols; j += width, to += length * width) {
+        UNROLL
+        for (int i = 0; i < count; i++) {
+            UNROLL
+            for (int c = 0; c + LANES <= width; c += LANES)
+                vec_store(to + i * width + c, vec_load(lines[i] + j + c));
+            const int64_t done = width / LANES * LANES;
+            memcpy(to + i * width + done, lines[i] + j + done, (size_t)(width - done) * sizeof *to);
+        }
+    }
+}
+
 INLINE void pack_whole_panels(real *to, const real *from, struct axis_map k, struct range depth, int64_t cols,
                               int64_t width) {
-    enum { TOGETHER = 8 };
     const int64_t length = range_length(depth);
-    for (int64_t first = 0; first < length; first += TOGETHER) {
-        const int64_t count = min64(TOGETHER, length - first);
-        const real *lines[TOGETHER];
-        for (int64_t i = 0; i < count; i++)
-            lines[i] = from + axis_offset(k, depth.lo + first + i);
-        for (int64_t j = 0; j < cols; j += width)
-            for (int64_t i = 0; i < count; i++)
-                memcpy(to + j * length + (first + i) * width, lines[i] + j, (size_t)width * sizeof *to);
-    }
+    int64_t i = 0;
+    for (; i + PACKED_TOGETHER <= length; i += PACKED_TOGETHER)
+        pack_rows(to + i * width, from, k, depth.lo + i, PACKED_TOGETHER, length, cols, width);
+    for (; i < length; i++)
+        pack_rows(to + i * width, from, k, depth.lo + i, 1, length, cols, width);
 }
 
 static void pack_contiguous(real *to, const real *from, struct axis_map k, struct range depth, int64_t cols,

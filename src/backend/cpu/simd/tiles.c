@@ -19,46 +19,29 @@
 /* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
 #define FROM_SLEEF(X) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
 
-enum { LINE = 64 / sizeof(real) }; /* entries in a cache line */
-
-INLINE void prefetch(uintptr_t ahead, int64_t i) {
-    __builtin_prefetch((const void *)(ahead + (uintptr_t)i * sizeof(real))); /* NOLINT(performance-no-int-to-ptr) */
-}
-
-#define ENTRY(i, value)                                                                                                \
-    {                                                                                                                  \
-        const real a = ((const real *)as)[i], b = ((const real *)bs)[i], c = ((const real *)cs)[i];                    \
-        (void)b, (void)c;                                                                                              \
-        ((real *)y)[i] = (real)(value);                                                                                \
-    }
-
 #define X(name, arity, value, ...)                                                                                     \
-    static void loop_##name(int64_t n, void *y, const void *as, const void *bs, const void *cs, uintptr_t ahead) {     \
-        int64_t first = 0;                                                                                             \
-        for (; first + 2 * LINE <= n; first += 2 * LINE) {                                                             \
-            prefetch(ahead, first);                                                                                    \
-            prefetch(ahead, first + LINE);                                                                             \
-            _Pragma("omp simd") for (int i = 0; i < 2 * LINE; i++) ENTRY(first + i, value)                             \
+    static void loop_##name(int64_t n, void *y, const void *as, const void *bs, const void *cs) {                      \
+        _Pragma("omp simd") for (int64_t i = 0; i < n; i++) {                                                          \
+            const real a = ((const real *)as)[i], b = ((const real *)bs)[i], c = ((const real *)cs)[i];                \
+            (void)b, (void)c;                                                                                          \
+            ((real *)y)[i] = (real)(value);                                                                            \
         }                                                                                                              \
-        _Pragma("omp simd") for (int64_t i = first; i < n; i++) ENTRY(i, value)                                        \
     }
 SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test for NaN */
 #undef X
 
 #define X(name)                                                                                                        \
-    static void sleef_##name(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead) {       \
+    static void sleef_##name(int64_t n, void *y, const void *a, const void *b, const void *c) {                        \
         (void)b, (void)c;                                                                                              \
-        for (int64_t i = 0; i < n; i += LANES) {                                                                       \
-            prefetch(ahead, i);                                                                                        \
+        for (int64_t i = 0; i < n; i += LANES)                                                                         \
             vec_store_upto((real *)y + i, SLEEF(name)(vec_load_upto((const real *)a + i, n - i)), n - i);              \
-        }                                                                                                              \
     }
 FROM_SLEEF(X)
 #undef X
 
 /* The same bits as in a chain. */
-static void quick_exp(int64_t n, void *y, const void *a, const void *b, const void *c, uintptr_t ahead) {
-    (void)b, (void)c, (void)ahead;
+static void quick_exp(int64_t n, void *y, const void *a, const void *b, const void *c) {
+    (void)b, (void)c;
     for (int64_t i = 0; i < n; i += EXP_VECTORS * LANES) {
         vec x[EXP_VECTORS];
         FOR_EACH_VECTOR (v)

@@ -3,7 +3,7 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 sunder_module(backend
     SOURCES backend.c inverse.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
             cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/patches.c
-            cpu/gram.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
+            cpu/gram.c cpu/gram_images.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
             cpu/conv_pool.c cpu/narrow.c cpu/sparse.c cpu/sparse_gradients.c
             cpu/winograd.c cpu/winograd_shallow.c cpu/winograd_tiles.c cpu/winograd_weights.c
             cpu/attention.c ref/attention.c

@@ -40,15 +40,6 @@ static void pack_weights(const void *context, int thread) {
                       (struct axis_map){p->filter_stride}, filters, p->simd->panel, p->simd->lanes);
 }
 
-/* Whether the input is its own strips: every patch is one whole position of it. */
-static bool is_pointwise(const struct patches *t) {
-    bool pointwise = t->channels == t->in.channels && t->units_per_line == 1;
-    for (int a = 0; a < SPATIAL_MAX; a++)
-        pointwise &= t->axis[a].taps == 1 && t->axis[a].in_first == 0 && t->axis[a].in_step == 1 &&
-                     t->axis[a].count == t->in.extent[a];
-    return pointwise;
-}
-
 /* All of a block's outputs, for the columns and the depth that `product` is set to. */
 static void multiply_block(const struct pass *pass, struct patch_block block, const char *strips, char *out,
                            struct product *product) {
@@ -83,7 +74,7 @@ static void convolve(const void *context, int thread) {
     const int64_t depth_blocks = max64(1, ceil_div(t->length, BLOCK_DEPTH)); /* with no taps, one writes the zeros */
     const int64_t block_cols = round_up(BLOCK_BYTES / t->size / (t->length / depth_blocks + 1), p->simd->panel);
     char *own = pass->workspace + p->packed_bytes + thread * p->thread_bytes;
-    const bool pointwise = is_pointwise(t);
+    const bool pointwise = patches_are_pointwise(t);
     struct product product = {.a_step = 1, .runs = 1, .b_depth = t->length};
     for (int64_t first = units.lo; first < units.hi;) {
         const struct patch_block block = patches_block(t, first, units.hi);

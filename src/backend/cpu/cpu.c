@@ -88,7 +88,7 @@ static const struct row {
     {&op_conv_pool_grad_weights, cpu_prepare_sparse_grad_weights},
     {&op_attention, cpu_prepare_attention, .converts = true},
     {&op_attention_grad, cpu_prepare_attention, .converts = true},
-    {&op_gram, cpu_prepare_gram},
+    {&op_gram, cpu_prepare_gram, .shortcut = cpu_prepare_gram_of_images},
 #if SUNDER_HAVE_LAPACK
     {&op_inverse, cpu_prepare_lapack_inverse},
 #endif

@@ -13,7 +13,8 @@ cpu_prepare cpu_prepare_expr, cpu_prepare_random, cpu_prepare_matmul, cpu_prepar
 cpu_prepare cpu_prepare_direct_conv, cpu_prepare_direct_grad_weights, cpu_prepare_gram, cpu_prepare_lapack_inverse;
 
 /* These decline what has other taps, or would gain little. */
-cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_shallow, cpu_prepare_winograd_weights;
+cpu_prepare cpu_prepare_winograd, cpu_prepare_winograd_shallow, cpu_prepare_winograd_weights,
+    cpu_prepare_gram_of_images;
 
 /* Whether cpu_prepare_matmul takes it: a matmul, or a pass of a convolution with one tap. */
 bool cpu_is_product(const struct call *call);

@@ -90,10 +90,13 @@ static void accumulate(const void *context, int thread) {
     const struct share s = {totals, (char *)(totals + p->side * p->pitch),
                             pass->workspace + p->unit_parts * p->set_bytes + thread * p->thread_bytes,
                             thread % p->row_parts * p->simd->panel, p->row_parts * p->simd->panel};
+    char *strips = s.packed + p->packed_bytes;
+    const bool in_place = patches_are_pointwise(&p->patches) && !p->params.ones;
     for (int64_t first = units.lo, done = 0; first < units.hi; done++) {
         const struct patch_block block = patches_block(&p->patches, first, units.hi);
-        patches_fill(&p->patches, p->simd, pass->x, block, s.packed + p->packed_bytes);
-        pack_block(p, block, s.packed + p->packed_bytes, s.packed);
+        if (!in_place)
+            patches_fill(&p->patches, p->simd, pass->x, block, strips);
+        pack_block(p, block, in_place ? pass->x + first * p->patches.strip * p->simd->size : strips, s.packed);
         multiply_block(p, &s, block.units * block.width, done % BLOCKS_PER_SUM != 0);
         first += block.units;
         if (first == units.hi || (done + 1) % BLOCKS_PER_SUM == 0)
@@ -157,12 +160,8 @@ sunder_status cpu_prepare_gram(struct kernel *kernel, const struct simd *simd, s
     if (!p)
         return error_memory(err);
     *p = (struct plan){simd->products, .params = *(const struct gram_params *)call->params, simd->dtype};
-    struct view positions = call->view[0];
-    for (int d = SPATIAL_FIRST; d < positions.box.rank; d++)
-        positions.box.range[d] = call->loops->range[GRAM_SAMPLE_LOOP + d - 1];
     struct patches *t = &p->patches;
-    patches_forward(t, &p->params.conv, &call->view[0], &positions);
-    t->channels = range_length(p->params.channels);
+    patches_of_gram(t, call);
     if (!patches_plan(t, &p->params.conv, gram_taps(&p->params), false, &p->tables))
         return error_memory(err);
     p->side = gram_side(&p->params);

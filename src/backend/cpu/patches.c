@@ -16,6 +16,15 @@ void patches_forward(struct patches *p, const struct conv_params *params, const 
     }
 }
 
+void patches_of_gram(struct patches *p, const struct call *call) {
+    const struct gram_params *params = call->params;
+    struct view positions = call->view[0];
+    for (int d = SPATIAL_FIRST; d < positions.box.rank; d++)
+        positions.box.range[d] = call->loops->range[GRAM_SAMPLE_LOOP + d - 1];
+    patches_forward(p, &params->conv, &call->view[0], &positions);
+    p->channels = range_length(params->channels);
+}
+
 static bool overlaps(const struct patch_axis *width) {
     return width->gap == 1 && width->taps > width->in_step;
 }
@@ -56,6 +65,14 @@ bool patches_plan(struct patches *p, const struct conv_params *params, int64_t c
     p->block_units = p->units_per_line > 1 ? 1 : min64(p->units, ceil_div(BLOCK_OUTPUTS, p->span));
     p->weight_offset = list_weights(p, params, channel_stride, pool);
     return p->weight_offset;
+}
+
+bool patches_are_pointwise(const struct patches *t) {
+    bool pointwise = t->channels == t->in.channels && t->units_per_line == 1;
+    for (int a = 0; a < SPATIAL_MAX; a++)
+        pointwise &= t->axis[a].taps == 1 && t->axis[a].in_first == 0 && t->axis[a].in_step == 1 &&
+                     t->axis[a].count == t->in.extent[a];
+    return pointwise;
 }
 
 /* A unit's sample, and its first output along each axis. */

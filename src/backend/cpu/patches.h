@@ -41,10 +41,16 @@ struct patches {
 /* The axes of the forward pass, from the pieces x and y. */
 void patches_forward(struct patches *p, const struct conv_params *params, const struct view *x, const struct view *y);
 
+/* Likewise for a call of op_gram, and one group of it. */
+void patches_of_gram(struct patches *p, const struct call *call);
+
 /* `skew` pads each column to an odd number of cache lines, for walking across patches; they are then not contiguous.
  * Channels lie `channel_stride` apart in the weights. False if out of memory. */
 bool patches_plan(struct patches *p, const struct conv_params *params, int64_t channel_stride, bool skew,
                   struct pool *pool);
+
+/* Whether the input is its own strips: every patch is one whole position of it. */
+bool patches_are_pointwise(const struct patches *t);
 
 /* The units from `first` on that go into one block, all of one width. */
 struct patch_block {

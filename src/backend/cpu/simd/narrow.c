@@ -211,25 +211,43 @@ static void make_strips(struct strips s, const real *frame, real *to) {
         }
 }
 
-/* Each winner adds its patch to the sums of its filter. */
-INLINE void gather(const struct narrow *n, struct gradient g, struct range positions, const real *strips,
-                   const int64_t *vector, real *sums, int vectors) {
+/* Each winner adds some adjacent vectors of its patch to the sums of its filter. If they are few, several filters go
+ * side by side, so that no addition waits for the last. */
+INLINE void gather(const struct narrow *n, struct gradient g, struct range positions, const real *strips, real *sums,
+                   bool pooled, int vectors) {
+    const int abreast = vectors <= VECTORS / 3 ? 3 : vectors <= VECTORS / 2 ? 2 : 1;
     const int64_t filters = n->filters, *tap = n->tap.at, *position = n->position.at;
-    const real *from[VECTORS];
-    UNROLL
-    for (int v = 0; v < vectors; v++)
-        from[v] = strips + vector[v];
-    for (int64_t f = 0; f < filters; f++, sums += n->pitch) {
+    for (int64_t first = 0; first < filters; first += abreast) {
         vec sum[VECTORS] = {0};
-        for (int64_t p = positions.lo, i = p * filters + f; p < positions.hi; p++, i += filters) {
-            const int64_t patch = position[p] + (g.winner ? tap[g.winner[i]] : 0);
+        for (int64_t p = positions.lo; p < positions.hi; p++) {
+            const real *window = strips + position[p];
             UNROLL
-            for (int v = 0; v < vectors; v++)
-                sum[v] += g.dy[i] * vec_load(from[v] + patch);
+            for (int f = 0; f < abreast; f++) {
+                const int64_t i = p * filters + min64(first + f, filters - 1);
+                const real *patch = pooled ? window + tap[g.winner[i]] : window;
+                UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sum[f * vectors + v] += g.dy[i] * vec_load(patch + v * LANES);
+            }
         }
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            ((vec *)sums)[v] += sum[v];
+        for (int i = 0; i < abreast * vectors; i++)
+            if (first + i / vectors < filters)
+                ((vec *)(sums + (first + i / vectors) * n->pitch))[i % vectors] += sum[i];
+    }
+}
+
+static void gather_patches(const struct narrow *n, struct gradient g, struct range positions, const real *strips,
+                           real *sums) {
+    const int64_t *at = n->vector.at;
+    for (int64_t v = 0, end = 0, count; v < n->vector.count; v += count) {
+        while (end < n->vector.count && at[end] - at[v] == (end - v) * LANES)
+            end++;
+        count = next_block(end - v, VECTORS);
+        if (g.winner)
+            WITH_CONSTANT(count, VECTORS, gather, n, g, positions, strips + at[v], sums + v * LANES, true)
+        else
+            WITH_CONSTANT(count, VECTORS, gather, n, g, positions, strips + at[v], sums + v * LANES, false)
     }
 }
 
@@ -246,11 +264,7 @@ static void grad_weights(const struct narrow *n, const struct narrow_data *data,
         }
         const struct gradient g = gradient_at(data, s * n->position.count * n->filters);
         for (int64_t p = 0; p < positions; p += span)
-            for (int64_t v = 0, count; v < n->vector.count; v += count) {
-                const struct range sweep = {p, min64(p + span, positions)};
-                count = next_block(n->vector.count - v, VECTORS);
-                WITH_CONSTANT(count, VECTORS, gather, n, g, sweep, strips, n->vector.at + v, sums + v * LANES)
-            }
+            gather_patches(n, g, (struct range){p, min64(p + span, positions)}, strips, sums);
     }
 }
 

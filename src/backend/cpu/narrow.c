@@ -9,8 +9,7 @@ enum {
     SAMPLES_MIN = 8,              /* to fill the lanes, and to repay laying out the weights */
     FRAME_MAX = 1 << 14,          /* entries: a vector of samples stays in L2 */
     WINDOW_WEIGHTS_MAX = 1 << 16, /* and so do the filters, with a copy for each entry of the window */
-    STRIPS_BYTES = 24 << 10,      /* these stay in L1 */
-    FRAMES_BYTES = 8 << 10,       /* and these beside a block of the filters */
+    SHEETS_BYTES = 24 << 10,      /* a gradient's sheets stay in L1 */
 };
 
 enum pass { FORWARD, GRAD_INPUT, GRAD_WEIGHTS };
@@ -127,8 +126,7 @@ static bool lay_out(struct narrow *n, const struct conv_pool_params *p, const st
         position.step[1 + WIDTH] = n->sheet * tap.count[1 + WIDTH];
         n->sheet *= max64(n->strips.columns, tap.count[1 + WIDTH]);
     }
-    position.count[0] = n->sheets =
-        max64(1, (lanes ? STRIPS_BYTES : FRAMES_BYTES) / dtype_size(x_view->dtype) / max64(1, n->sheet));
+    position.count[0] = n->sheets = max64(1, SHEETS_BYTES / dtype_size(x_view->dtype) / max64(1, n->sheet));
     position.step[0] = n->sheet;
     n->position = list_offsets(&position, pool);
     n->position.count /= n->sheets;

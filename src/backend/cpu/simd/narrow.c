@@ -152,15 +152,15 @@ static void copy_lines(const struct narrow *n, real *frames, real *x, struct ran
 
 /* Each winner adds its filter, shifted to its place in the window. The window's sums stay in registers meanwhile. */
 INLINE void spread(const struct narrow *n, struct gradient g, int64_t positions, const real *shifted,
-                   const int64_t *vector, real *frames, int vectors) {
+                   const int64_t *vector, real *frames, bool pooled, int vectors) {
     const int64_t filters = n->filters, pitch = n->pitch, filter_pitch = n->tap.count * pitch;
-    for (int64_t p = 0; p < positions; p++) {
+    for (int64_t p = 0, i = 0; p < positions; p++) {
         vec sum[VECTORS] = {0};
-        for (int64_t f = 0; f < filters; f++) {
-            const real *w = shifted + f * filter_pitch + (g.winner ? g.winner[p * filters + f] * pitch : 0);
+        for (const real *filter = shifted; i < (p + 1) * filters; i++, filter += filter_pitch) {
+            const real *w = pooled ? filter + g.winner[i] * pitch : filter;
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sum[v] += g.dy[p * filters + f] * vec_load(w + v * LANES);
+                sum[v] += g.dy[i] * vec_load(w + v * LANES);
         }
         real *dx = frames + n->position.at[p];
         UNROLL
@@ -168,6 +168,17 @@ INLINE void spread(const struct narrow *n, struct gradient g, int64_t positions,
             real *to = dx + vector[v];
             vec_store(to, vec_load(to) + sum[v]);
         }
+    }
+}
+
+static void spread_filters(const struct narrow *n, struct gradient g, int64_t positions, const real *shifted,
+                           real *frames) {
+    for (int64_t v = 0, count; v < n->vector.count; v += count) {
+        count = next_block(n->vector.count - v, VECTORS);
+        if (g.winner)
+            WITH_CONSTANT(count, VECTORS, spread, n, g, positions, shifted + v * LANES, n->vector.at + v, frames, true)
+        else
+            WITH_CONSTANT(count, VECTORS, spread, n, g, positions, shifted + v * LANES, n->vector.at + v, frames, false)
     }
 }
 
@@ -191,11 +202,7 @@ static void grad_input(const struct narrow *n, const struct narrow_data *data, s
         const int64_t taken = min64(n->sheets, samples.hi - s);
         const struct gradient g = gradient_at(data, s * n->position.count * n->filters);
         memset(frames, 0, (size_t)(taken * n->frame + LANES) * sizeof *frames);
-        for (int64_t v = 0, count; v < n->vector.count; v += count) {
-            count = next_block(n->vector.count - v, VECTORS);
-            WITH_CONSTANT(count, VECTORS, spread, n, g, taken * n->position.count, shifted + v * LANES,
-                          n->vector.at + v, frames)
-        }
+        spread_filters(n, g, taken * n->position.count, shifted, frames);
         copy_lines(n, frames, data->x, (struct range){s, s + taken}, false);
     }
 }

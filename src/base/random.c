@@ -80,9 +80,10 @@ INLINE void normal_pair(uint32_t radius_word, uint32_t angle_word, float *x, flo
 #if defined(__x86_64__)
 /* GCC builds each 32 x 32 product from three, as if its factors had 64 bits. Here a word is the low half of a 64-bit
  * lane, and one vector of even blocks and one of odd blocks run side by side. */
-__attribute__((target("avx2"))) static void philox_lanes_avx2(uint64_t key, struct block first, uint32_t *word) {
+__attribute__((target("avx2"))) static void philox_lanes_avx2(uint64_t key, struct block first, int lanes,
+                                                              uint32_t *word) {
     const __m256i m0 = _mm256_set1_epi64x(0xD2511F53), m1 = _mm256_set1_epi64x(0xCD9E8D57);
-    for (int i = 0; i < LANES; i += 8) {
+    for (int i = 0; i < lanes; i += 8) {
         __m256i w[2][4];
         for (int odd = 0; odd < 2; odd++) {
             w[odd][0] = _mm256_set1_epi64x(first.w0 + i + odd) + _mm256_set_epi64x(6, 4, 2, 0);
@@ -107,15 +108,15 @@ __attribute__((target("avx2"))) static void philox_lanes_avx2(uint64_t key, stru
 }
 #endif
 
-/* The words of LANES consecutive blocks. */
-INLINE void philox_lanes(uint64_t key, struct block first, uint32_t *word) {
+/* The words of consecutive blocks, a multiple of 8. */
+INLINE void philox_lanes(uint64_t key, struct block first, int lanes, uint32_t *word) {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2")) {
-        philox_lanes_avx2(key, first, word);
+        philox_lanes_avx2(key, first, lanes, word);
         return;
     }
 #endif
-    for (uint32_t i = 0; i < LANES; i++) {
+    for (uint32_t i = 0; i < (uint32_t)lanes; i++) {
         const struct block b = philox(key, (struct block){first.w0 + i, first.w1, first.w2, first.w3});
         word[i] = b.w0;
         word[i + LANES] = b.w1;
@@ -124,15 +125,17 @@ INLINE void philox_lanes(uint64_t key, struct block first, uint32_t *word) {
     }
 }
 
+/* At least the first `count` numbers. A small sample's last chunk would otherwise be much of its cost. */
 FOR_EACH_ISA static void fill_chunk(enum distribution distribution, uint64_t key, uint64_t step, uint64_t chunk,
-                                    float *restrict out) {
+                                    int count, float *restrict out) {
     uint32_t word[CHUNK];
-    philox_lanes(key, counter(step, chunk * LANES), word);
+    const int wanted = (int)round_up(count, 8);
+    philox_lanes(key, counter(step, chunk * LANES), (int)min64(wanted, LANES), word);
     if (distribution == RANDOM_UNIFORM)
-        for (int i = 0; i < CHUNK; i++)
+        for (int i = 0; i < wanted; i++)
             out[i] = uniform(word[i]);
     else
-        for (int i = 0; i < CHUNK / 2; i++)
+        for (int i = 0; i < (int)min64(wanted, CHUNK / 2); i++)
             normal_pair(word[i], word[i + CHUNK / 2], &out[i], &out[i + CHUNK / 2]);
 }
 
@@ -141,7 +144,8 @@ void random_fill(enum distribution distribution, uint64_t key, uint64_t step, in
     for (int64_t done = 0; done < count;) {
         const int64_t skip = (first + done) % CHUNK, take = min64(CHUNK - skip, count - done);
         float part[CHUNK];
-        fill_chunk(distribution, key, step, (uint64_t)((first + done) / CHUNK), take == CHUNK ? out + done : part);
+        fill_chunk(distribution, key, step, (uint64_t)((first + done) / CHUNK), (int)(skip + take),
+                   take == CHUNK ? out + done : part);
         if (take < CHUNK)
             memcpy(out + done, part + skip, (size_t)take * sizeof *out);
         done += take;

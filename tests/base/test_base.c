@@ -69,6 +69,14 @@ TEST(a_stream_does_not_depend_on_how_it_is_cut) {
     assert_memory_equal(whole + 131, part, sizeof part);
     random_fill(RANDOM_NORMAL, 7, 4, 131, COUNT(part), part);
     assert_memory_not_equal(whole + 131, part, sizeof part);
+    for (enum distribution kind = RANDOM_UNIFORM; kind <= RANDOM_NORMAL; kind++) {
+        random_fill(kind, 7, 3, 0, COUNT(whole), whole);
+        for (int count = 1; count < 300; count++) {
+            random_fill(kind, 7, (uint64_t)count, 0, COUNT(part), part); /* so that no stale number is right */
+            random_fill(kind, 7, 3, 5, count, part);
+            assert_memory_equal(whole + 5, part, count * sizeof *part);
+        }
+    }
 }
 
 TEST(numbers_follow_their_distributions) {

@@ -275,7 +275,7 @@ sunder_status cost_of_program(const struct program *program, const struct machin
     return SUNDER_OK;
 }
 
-static double node_multiply_adds(const struct graph *g, const struct node *n) {
+double cost_multiply_adds(const struct graph *g, const struct node *n) {
     if (n->op == &op_attention || n->op == &op_attention_grad) { /* less what is recomputed */
         const struct shape *k = graph_shape(g, n->in[ATTENTION_K]), *v = graph_shape(g, n->in[ATTENTION_V]);
         const double per_query = (double)shape_entries(k) + (double)shape_entries(v);
@@ -296,7 +296,7 @@ sunder_status cost_flops(const struct graph *g, const struct layout *layout, dou
     const bool fused = tasks_fuse(&tasks);
     *flops = 0;
     for (int i = 0; fused && i < tasks.list.count; i++)
-        *flops += 2 * node_multiply_adds(g, tasks.fate[tasks.list.at[i].first].node);
+        *flops += 2 * cost_multiply_adds(g, tasks.fate[tasks.list.at[i].first].node);
     mem_free(tasks.fate);
     mem_free(tasks.list.at);
     return fused ? SUNDER_OK : error_memory(err);

@@ -7,6 +7,7 @@
 
 struct call;
 struct instruction;
+struct node;
 struct program;
 
 /* Of one run on one rank. Bytes are doubles, since a plan that cannot fit may count past any integer. */
@@ -32,6 +33,8 @@ double cost_call_bytes(const struct call *call);
 
 /* An all-reduce among p ranks sends 2 (p - 1) / p of its bytes from each. */
 double cost_bytes_sent(const struct program *program, const struct instruction *in);
+
+double cost_multiply_adds(const struct graph *g, const struct node *n); /* on all ranks together */
 
 /* The textbook count for a whole graph, whatever its layouts: two for each multiply-add of the products and
  * convolutions that its results need, padding included. */

@@ -58,13 +58,13 @@ static void lower_paste(struct lowering *l, const struct node *n) {
     }
 }
 
-static void lower_task(struct lowering *l, const struct task *task) {
+static void lower_task(struct lowering *l, struct task *task) {
     const struct node *n = l->tasks->fate[task->first].node;
     if (n->origin != l->graph_origin) {
         l->graph_origin = n->origin;
         l->origin = lower_keep(l, n->origin, strlen(n->origin) + 1);
     }
-    l->phase = n->phase;
+    l->phase = task->lowered ? PHASE_BACKWARD : n->phase;
     switch (n->op->kind) {
     case OP_SOURCE:
         lower_source(l, n);
@@ -85,6 +85,7 @@ static void lower_task(struct lowering *l, const struct task *task) {
     case OP_SIDE_RESULT: /* these have no tasks */
         break;
     }
+    task->lowered = true;
     buckets_start_full(l);
 }
 
@@ -101,10 +102,10 @@ sunder_status program_compile(const struct graph *g, const struct layout *layout
     struct tasks tasks = {g, layout};
     struct lowering l = {&tasks, target, rank, program, .held = NEW(struct held *, graph_size(g))};
     l.halo = NEW(struct halo *, graph_size(g));
-    l.failed = !l.held || !l.halo || !tasks_fuse(&tasks) || !tasks_schedule(&tasks);
+    l.failed = !l.held || !l.halo || !tasks_fuse(&tasks) || !tasks_schedule(&tasks) || !tasks_recompute(&tasks);
     if (!l.failed)
         halos_solve(&l);
-    for (int i = 0; i < tasks.list.count && !l.failed; i++)
+    for (int i = 0; i < tasks.list.count + tasks.n_repeats && !l.failed; i++)
         lower_task(&l, &tasks.list.at[tasks.order[i]]);
     epilogues_drop_results(&l);
     mem_free(tasks.fate);

@@ -90,7 +90,7 @@ static void build(struct fused *f) {
     for (int id = f->task->first; id; id = fate[id].next) {
         const struct node *n = fate[id].node;
         const int term = term_of_node(f, n);
-        if (fate[id].stored || fate[id].uses == 0) {
+        if (f->task->lowered ? is_rebuilt(&fate[id]) : fate[id].stored || fate[id].uses == 0) {
             stored[n_out] = n;
             f->result[n_out++] = (struct expr_result){term, node_combiner(n)};
         }

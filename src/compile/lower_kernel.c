@@ -72,6 +72,7 @@ static struct range interior(const struct kernel_call *k) {
 
 void lower_kernel(struct lowering *l, const struct node *n) {
     struct kernel_call k = {l, n, {n->op, lower_keep(l, n->params, n->op->params_size), n->n_in, 1}};
+    const struct held *earlier = l->held[n->self.id];
     for (int i = n->n_in - 1; i >= 0; i--)
         k.piece[i] = (i > 0 ? lower_operand : lower_operand_early)(l, n, i, l->target->order(n, i));
     const enum order order = l->target->order(n, OPERAND_RESULT);
@@ -83,12 +84,14 @@ void lower_kernel(struct lowering *l, const struct node *n) {
     k.loops = loop_box(l->tasks->layout, n, l->rank);
     const bool overlaps = (n->op == &op_conv || n->op == &op_conv_grad_input || n->op == &op_conv_pool) &&
                           range_length(l->moving) > 0 && order == ORDER_CHANNELS_LAST && box_entries(&k.loops) > 0;
-    const struct range inner = overlaps ? interior(&k) : (struct range){0};
+    const struct range inner = (earlier ? earlier->by_planes : overlaps) ? interior(&k) : (struct range){0};
     if (range_length(inner) == 0) {
         move_finish(l);
         emit_kernel(&k, &k.loops, k.piece);
         return;
     }
+    if (!l->failed)
+        l->held[n->self.id]->by_planes = true;
     emit_planes(&k, inner);
     move_finish(l);
     emit_planes(&k, (struct range){k.loops.range[SPATIAL_FIRST].lo, inner.lo});

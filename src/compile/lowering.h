@@ -21,6 +21,7 @@ struct held {
     int bucket;                     /* 1 + the bucket that completes it, or 0 */
     struct variant *moved, *copies; /* latest first. Only the first list is alike on all ranks */
     const struct piece *room;       /* the piece and the space for halos around it, or NULL */
+    bool by_planes;                 /* its interior was computed apart, so a repeat must be too, to round alike */
 };
 
 /* The box that a value's readers need between them, and their memory order. */

@@ -25,6 +25,7 @@ struct task {
     int position; /* operands' tasks have lower ones */
     int terms;    /* a bound on the size of its expression */
     bool closed;  /* another task reads it, so it cannot move later */
+    bool lowered;
 };
 
 struct tasks {
@@ -32,19 +33,26 @@ struct tasks {
     const struct layout *layout;
     struct fate *fate; /* by node id */
     LIST(struct task) list;
-    int *order; /* indices into the list */
+    int *order;    /* indices into the list */
+    int n_repeats; /* by how many the order is longer than the list */
 };
 
 static inline struct fate *operand_fate(const struct tasks *t, const struct node *n, int operand) {
     return &t->fate[t->fate[n->in[operand].id].node->self.id];
 }
 
+/* Whether a fusible node is stored anew when its task is repeated. A reduction is kept from the first time. */
+static inline bool is_rebuilt(const struct fate *fate) {
+    return fate->stored && fate->node->op != &op_reduce;
+}
+
 /* Calls `visit` for each value that n, with all that is inlined into it, reads from memory; perhaps more than once. */
 void tasks_visit_inputs(const struct tasks *t, const struct node *n, void (*visit)(struct fate *input, void *context),
                         void *context);
 
-/* The two passes. They return false if memory runs out. */
+/* The passes, in order. They return false if memory runs out. */
 bool tasks_fuse(struct tasks *t);
 bool tasks_schedule(struct tasks *t);
+bool tasks_recompute(struct tasks *t);
 
 #endif

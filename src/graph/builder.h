@@ -14,6 +14,7 @@ struct graph {
     const char *origin; /* these three label new nodes */
     const struct layout *layout;
     enum phase phase;
+    double memory_share;
     sunder_error error;
 };
 

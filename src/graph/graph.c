@@ -50,6 +50,14 @@ const struct layout *graph_layout(const struct graph *g, struct value v) {
     return graph_node(g, v)->layout;
 }
 
+void graph_set_memory_share(struct graph *g, double share) {
+    g->memory_share = share;
+}
+
+double graph_memory_share(const struct graph *g) {
+    return g->memory_share;
+}
+
 struct value graph_fail(struct graph *g, sunder_status status, const char *format, ...) {
     if (graph_failed(g))
         return NO_VALUE;

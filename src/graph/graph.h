@@ -56,6 +56,11 @@ void graph_set_origin(struct graph *g, const char *format, ...) PRINTF_LIKE(2, 3
 void graph_set_layout(struct graph *g, const struct layout *layout);
 const struct layout *graph_layout(const struct graph *g, struct value v); /* as it was set, so perhaps NULL */
 
+/* Asks that activations be computed twice, until the rest need at most this share of the memory that all would. No
+ * result changes. With 0, the default, only what is all but free is recomputed. */
+void graph_set_memory_share(struct graph *g, double share);
+double graph_memory_share(const struct graph *g);
+
 /* Records "<origin>: <message>" unless the graph has failed already. Returns NO_VALUE. */
 struct value graph_fail(struct graph *g, sunder_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 bool graph_failed(const struct graph *g);

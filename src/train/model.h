@@ -90,6 +90,7 @@ struct model {
     struct arrangement arrangement;
     bool automatic;           /* the layout is `auto`: until a program is compiled, a planner may rearrange it */
     int64_t micro_batch_size; /* INT64_MAX for no limit */
+    double memory_share;      /* for graph_set_memory_share; a planner sets it to meet a limit */
     struct pool pool;
 
     /* Only what compiles or runs needs these, and the caller sets the first three. */

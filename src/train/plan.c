@@ -92,6 +92,29 @@ sunder_status plan_forecast(const struct planner *p, bool with_kernels, struct f
     return st;
 }
 
+/* The shares that are tried do not depend on the limit, so a limit at the peak that a refusal names is met. */
+sunder_status plan_recompute(const struct planner *p, struct forecast *forecast, sunder_error *err) {
+    enum { PATIENCE = 6 }; /* smaller shares that may bring nothing before the search ends */
+    const double step = 0.92;
+    const struct forecast plain = *forecast;
+    sunder_status st = SUNDER_OK;
+    p->model->memory_share = 1;
+    for (int misses = 0; p->training && misses < PATIENCE && cost_peak_bytes(&forecast->largest) > p->memory_limit;) {
+        struct forecast f;
+        p->model->memory_share *= step;
+        if ((st = plan_forecast(p, true, &f, err)) != SUNDER_OK)
+            break;
+        f.memory_share = p->model->memory_share;
+        f.bytes_saved = cost_peak_bytes(&plain.largest) - cost_peak_bytes(&f.largest);
+        f.seconds_added = f.slowest.seconds - plain.slowest.seconds;
+        misses = f.bytes_saved > forecast->bytes_saved ? 0 : misses + 1;
+        if (misses == 0)
+            *forecast = f;
+    }
+    p->model->memory_share = forecast->memory_share;
+    return st;
+}
+
 sunder_status plan_check_memory(const struct planner *p, const struct forecast *forecast, sunder_error *err) {
     const double mib = 1 << 20, peak = cost_peak_bytes(&forecast->largest), state = forecast->largest.state_bytes;
     if (peak <= p->memory_limit)
@@ -99,9 +122,11 @@ sunder_status plan_check_memory(const struct planner *p, const struct forecast *
     const struct model *model = p->model;
     const bool batch_helps = state < p->memory_limit && p->mini_batch_size > 1 && model->micro_batch_size > 1;
     return error_set(err, SUNDER_ERR_INPUT,
-                     "--memory_limit: on %d rank(s) the largest needs %.0f MiB, of which %.0f for weights and "
+                     "--memory_limit: on %d rank(s) the largest needs %.0f MiB%s, of which %.0f for weights and "
                      "optimizer state, and the limit is %.0f MiB; try more ranks%s%s%s",
-                     model->arrangement.ranks, ceil(peak / mib), state / mib, p->memory_limit / mib,
+                     model->arrangement.ranks, ceil(peak / mib),
+                     forecast->memory_share > 0 ? " even with activations recomputed" : "", state / mib,
+                     p->memory_limit / mib,
                      !model->automatic && model->arrangement.ranks > 1 ? ", or --parallel auto" : "",
                      batch_helps ? ", or a smaller --micro_batch_size" : "",
                      model->arrangement.precision == DTYPE_F64 ? ", or --precision fp32" : "");

@@ -24,10 +24,17 @@ struct forecast {
     double bytes_sent;
     int slowest_rank;
     int64_t effort; /* the graph nodes that were compiled to find this out */
+
+    /* What plan_recompute has changed, or zeros. */
+    double memory_share, bytes_saved, seconds_added;
 };
 
 /* For the model's present arrangement. Without the kernels it is much quicker, but lacks their workspaces. */
 sunder_status plan_forecast(const struct planner *p, bool with_kernels, struct forecast *out, sunder_error *err);
+
+/* If the forecast is over the memory limit, replaces it by that with the least recomputation that fits, or else by the
+ * smallest. It leaves the model so. */
+sunder_status plan_recompute(const struct planner *p, struct forecast *forecast, sunder_error *err);
 
 /* Refuses a forecast that is over the memory limit. */
 sunder_status plan_check_memory(const struct planner *p, const struct forecast *forecast, sunder_error *err);

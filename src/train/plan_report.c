@@ -110,11 +110,14 @@ static sunder_status print_json(const struct report *r, struct console *console,
                              slowest->transfer_seconds, "ranks", r->arrangement->ranks, "threads",
                              r->p->machine.threads, "mini_batch_size", (json_int_t)r->p->mini_batch_size, "machine",
                              machine_text(&r->p->machine).s, "memory", memory, "layers", layers);
-    const bool complete =
-        !has_kfac(r) ||
-        json_object_set_new(plan, "kfac",
-                            json_pack("{so so sf}", "state", json_count(r->kfac.state_bytes), "workspace",
-                                      json_count(r->kfac.arena_bytes), "seconds", r->kfac.seconds)) == 0;
+    bool complete = !has_kfac(r) ||
+                    json_object_set_new(plan, "kfac",
+                                        json_pack("{so so sf}", "state", json_count(r->kfac.state_bytes), "workspace",
+                                                  json_count(r->kfac.arena_bytes), "seconds", r->kfac.seconds)) == 0;
+    if (complete && r->forecast->memory_share > 0)
+        complete = json_object_set_new(plan, "recomputation",
+                                       json_pack("{so sf}", "bytes_saved", json_count(r->forecast->bytes_saved),
+                                                 "seconds", r->forecast->seconds_added)) == 0;
     char *text = complete ? json_dumps(plan, JSON_REAL_PRECISION(6)) : NULL;
     json_decref(plan);
     if (!text)
@@ -193,6 +196,9 @@ static void print_totals(const struct report *r, struct console *console) {
     if (has_kfac(r))
         console_log(console, "Of that, K-FAC:  %.1f MiB of state, %.1f MiB of workspace, %.3g s of the mean step\n",
                     r->kfac.state_bytes / mib, r->kfac.arena_bytes / mib, r->kfac.seconds);
+    if (r->forecast->memory_share > 0)
+        console_log(console, "Recomputation:   saves %.1f MiB for --memory_limit, and takes %.3g s of the step\n",
+                    r->forecast->bytes_saved / mib, r->forecast->seconds_added);
     console_log(console, "Predicted with:  --machine %s\n", machine_text(&r->p->machine).s);
 }
 

@@ -38,11 +38,14 @@ static sunder_status choose_layout(struct trainer *t, const struct planner *p, s
 static sunder_status look_ahead(struct trainer *t, const struct planner *p, bool json, sunder_error *err) {
     struct forecast forecast = {0};
     sunder_status st = comm_rank(t->comm) == 0 ? plan_forecast(p, true, &forecast, err) : SUNDER_OK;
+    if (st == SUNDER_OK && comm_rank(t->comm) == 0)
+        st = plan_recompute(p, &forecast, err);
     if (st == SUNDER_OK && comm_rank(t->comm) == 0 && t->plans_only)
         st = plan_report(p, &forecast, json, &t->console, err);
     st = trainer_settle(t, st, err);
     if (st == SUNDER_OK)
         st = comm_broadcast(t->comm, &forecast, sizeof forecast, 0, err);
+    t->model.memory_share = forecast.memory_share;
     return st == SUNDER_OK ? plan_check_memory(p, &forecast, err) : st;
 }
 

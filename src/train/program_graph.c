@@ -259,6 +259,7 @@ sunder_status model_graph(const struct model *model, const struct arrangement *a
     static const struct tensor_type fp64_scalar = {.dtype = DTYPE_F64};
     struct builder b = {model, model->network, &key, g, pool, outputs, arrangement->ranks};
     *outputs = (struct program_outputs){.loss = -1, .finite = -1, .loss_scale = -1};
+    graph_set_memory_share(g, model->memory_share);
     if (key.taps)
         prepare_taps(&b);
     const struct forward_options options = {

@@ -79,6 +79,8 @@ void progress_layout(struct trainer *t) {
     append(&line, "; %s%s", dtype_name(arrangement->precision), model->scaling.enabled ? " with loss scaling" : "");
     if (model->micro_batch_size < trainer_largest_batch(t))
         append(&line, "; micro-batches of %" PRId64, model->micro_batch_size);
+    if (model->memory_share > 0)
+        append(&line, "; activations recomputed to fit --memory_limit");
     console_tell(&t->console, "layout: %s\n", line.s);
 }
 

@@ -13,6 +13,7 @@ sunder_test(train_parallel SOURCES test_parallel.c LIBRARIES test_outcome MPI::M
 sunder_test(train_kfac_parallel SOURCES test_kfac_parallel.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 sunder_test(train_profile SOURCES test_profile.c LIBRARIES test_outcome)
 sunder_test(train_profile_on_2 SOURCES test_profile.c LIBRARIES test_outcome RANKS 2)
+sunder_test(train_recompute SOURCES test_recompute.c LIBRARIES test_outcome MPI::MPI_C RANKS 2)
 sunder_test(train_memory_limit SOURCES test_memory_limit.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 sunder_test(train_attention SOURCES test_attention.c LIBRARIES test_outcome MPI::MPI_C RANKS 4)
 

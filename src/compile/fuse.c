@@ -70,8 +70,8 @@ static void find_needed(struct tasks *t) {
 }
 
 static bool same_loops(const struct tasks *t, const struct node *a, const struct node *b) {
-    if (a->op->kind != OP_FUSIBLE || b->op->kind != OP_FUSIBLE ||
-        dtype_arithmetic(a->type.dtype) != dtype_arithmetic(b->type.dtype) || a->n_loops != b->n_loops)
+    if (a->op->kind != OP_FUSIBLE || b->op->kind != OP_FUSIBLE || node_arithmetic(t, a) != node_arithmetic(t, b) ||
+        a->n_loops != b->n_loops)
         return false;
     for (int loop = 0; loop < a->n_loops; loop++) {
         if (a->loop[loop].extent != b->loop[loop].extent ||

@@ -92,7 +92,8 @@ static void build(struct fused *f) {
         const int term = term_of_node(f, n);
         if (f->task->lowered ? is_rebuilt(&fate[id]) : fate[id].stored || fate[id].uses == 0) {
             stored[n_out] = n;
-            f->result[n_out++] = (struct expr_result){term, node_combiner(n)};
+            const bool squared = n->op == &op_reduce && ((const struct reduce_params *)n->params)->power == 2;
+            f->result[n_out++] = (struct expr_result){term, node_combiner(n), squared};
         }
     }
 
@@ -106,7 +107,7 @@ static void build(struct fused *f) {
     }
     if (idle)
         return;
-    const struct expr expr = {dtype_arithmetic(fate[f->task->first].node->type.dtype), f->n_terms,
+    const struct expr expr = {node_arithmetic(l->tasks, fate[f->task->first].node), f->n_terms,
                               lower_keep(l, f->term, (size_t)f->n_terms * sizeof *f->term),
                               lower_keep(l, f->result, (size_t)n_out * sizeof *f->result)};
     const struct call call = {NULL, lower_keep(l, &expr, sizeof expr), f->n_in, n_out};

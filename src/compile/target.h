@@ -45,6 +45,7 @@ struct term {
 struct expr_result {
     int term;
     enum combiner combine;
+    bool squared; /* a sum takes the term's squares, formed in double */
 };
 
 struct expr {

@@ -41,6 +41,11 @@ static inline struct fate *operand_fate(const struct tasks *t, const struct node
     return &t->fate[t->fate[n->in[operand].id].node->self.id];
 }
 
+/* The dtype that a fusible node's expression computes in. A reduction's result may be wider. */
+static inline enum dtype node_arithmetic(const struct tasks *t, const struct node *n) {
+    return dtype_arithmetic((n->op == &op_reduce ? graph_type(t->g, n->in[0]) : &n->type)->dtype);
+}
+
 /* Whether a fusible node is stored anew when its task is repeated. A reduction is kept from the first time. */
 static inline bool is_rebuilt(const struct fate *fate) {
     return fate->stored && fate->node->op != &op_reduce;

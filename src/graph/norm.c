@@ -112,6 +112,25 @@ static struct value mean_over_groups(struct graph *g, const struct sets *sets, s
     return graph_stop_gradient(g, statistic);
 }
 
+struct moments {
+    struct value mean, deviation, squares; /* the last is the sum of d^2 */
+};
+
+/* The sum of x^2 less n mean^2 loses the digits of (mean / deviation)^2. In fp64 that is less than fp32 data have lost
+ * already, so for those one pass will do, and one all-reduce. Otherwise the deviations are summed in a second pass. */
+static struct moments find_moments(struct graph *g, const struct sets *sets, struct value x) {
+    const struct value n = sets->count;
+    if (graph_type(g, x)->dtype == DTYPE_F32 && !value_exists(sets->members)) {
+        const struct value sum = graph_power_sum(g, x, 1, sets->axes), second = graph_power_sum(g, x, 2, sets->axes);
+        const struct value mean = graph_cast(g, MAP(g, "sum / n", sum, n), DTYPE_F32);
+        const struct value squares = graph_cast(g, MAP(g, "second - square(sum) / n", second, sum, n), DTYPE_F32);
+        return (struct moments){mean, MAP(g, "x - mean", x, mean), MAP(g, "max(squares, 0)", squares)};
+    }
+    const struct value sum = total(g, sets, x), mean = MAP(g, "sum / max(n, 1)", sum, n);
+    const struct value centre = spread(g, sets, mean), d = MAP(g, "x - centre", x, centre);
+    return (struct moments){mean, d, total(g, sets, MAP(g, "square(d)", d))};
+}
+
 struct normalized graph_normalize(struct graph *g, struct value x, struct value scale, struct value bias,
                                   const struct norm *norm) {
     if (norm->groups > 1 && (!(norm->axes & AXIS(0)) || graph_shape(g, x)->rank == 0))
@@ -123,10 +142,8 @@ struct normalized graph_normalize(struct graph *g, struct value x, struct value 
     const struct value n = sets.count, lost = graph_scalar(g, norm->unbiased), eps = graph_scalar(g, norm->epsilon);
     const struct value least = graph_scalar(g, norm->variance_floor), dof = MAP(g, "max(n - lost, 1)", n, lost);
 
-    /* Two passes: the mean of squares less the square of the mean would cancel when the mean is large. */
-    const struct value sum = total(g, &sets, x), mean = MAP(g, "sum / max(n, 1)", sum, n);
-    const struct value centre = spread(g, &sets, mean), d = MAP(g, "x - centre", x, centre);
-    const struct value squares = total(g, &sets, MAP(g, "square(d)", d)), raw = MAP(g, "squares / dof", squares, dof);
+    const struct moments moments = find_moments(g, &sets, x);
+    const struct value d = moments.deviation, squares = moments.squares, raw = MAP(g, "squares / dof", squares, dof);
     const struct value variance = MAP(g, "select(n > 1, max(raw, least), 1)", n, raw, least);
     const struct value rstd = MAP(g, "rsqrt(variance + eps)", variance, eps), r = spread(g, &sets, rstd);
     const struct saved saved = {sets, d, rstd,
@@ -141,6 +158,6 @@ struct normalized graph_normalize(struct graph *g, struct value x, struct value 
     const struct value in[N_OPERANDS] = {y, x, value_exists(scale) ? scale : graph_scalar(g, 1),
                                          value_exists(bias) ? bias : graph_scalar(g, 0)};
     y = graph_add(g, &op_norm, N_OPERANDS, in, &saved);
-    return (struct normalized){y, z, mean_over_groups(g, &sets, mean), mean_over_groups(g, &sets, variance),
+    return (struct normalized){y, z, mean_over_groups(g, &sets, moments.mean), mean_over_groups(g, &sets, variance),
                                largest > 1};
 }

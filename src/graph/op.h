@@ -110,6 +110,9 @@ const struct node *graph_node(const struct graph *g, struct value v);
 /* For descriptions: a loop for each dim of this type. */
 void describe_result(struct description *d, const struct tensor_type *type);
 
+/* The sum of x or of x^2, formed in fp64 and left in it, in the same pass as other work on x. It has no gradient. */
+struct value graph_power_sum(struct graph *g, struct value x, int power, unsigned axes);
+
 /* The description of every OP_ALIAS, and of other ops that read their first operand entry by entry. */
 void describe_like_operand(struct graph *g, const struct node *n, struct description *d);
 
@@ -152,6 +155,7 @@ struct map_params {
 struct reduce_params {
     enum combiner combiner;
     unsigned axes;
+    int power; /* of graph_power_sum, or 0 */
 };
 
 struct iota_params {

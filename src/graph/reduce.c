@@ -4,6 +4,7 @@
 static void describe(struct graph *g, const struct node *n, struct description *d) {
     const struct reduce_params *p = n->params;
     describe_like_operand(g, n, d);
+    d->dtype = p->power ? DTYPE_F64 : d->dtype;
     for (int dim = 0; dim < d->rank; dim++)
         if (p->axes & AXIS(dim))
             d->loop[dim].combine = p->combiner;
@@ -29,6 +30,10 @@ struct value graph_reduce(struct graph *g, struct value x, enum combiner combine
 
 struct value graph_sum(struct graph *g, struct value x, unsigned axes) {
     return graph_reduce(g, x, COMBINE_SUM, axes);
+}
+
+struct value graph_power_sum(struct graph *g, struct value x, int power, unsigned axes) {
+    return graph_stop_gradient(g, graph_add(g, &op_reduce, 1, &x, &(struct reduce_params){COMBINE_SUM, axes, power}));
 }
 
 struct value graph_mean(struct graph *g, struct value x, unsigned axes) {

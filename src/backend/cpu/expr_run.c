@@ -92,7 +92,8 @@ static void finish_tile(struct walker *w, int thread, bool stores_several) {
         const struct expr_result *result = &w->expr->result[i];
         if (result->combine != COMBINE_NONE)
             p->simd->tiles->reduce(w->tile, w->chain.value[result->term],
-                                   totals_of(p, w->workspace, o, thread) + w->offset[output], o->tile, result->combine);
+                                   totals_of(p, w->workspace, o, thread) + w->offset[output], o->tile, result->combine,
+                                   result->squared);
         else if (w->output[result->term] != output)
             p->simd->moves->scatter(w->tile, w->chain.value[result->term], tile_in(w, output),
                                     p->call->view[output].dtype, o->tile);

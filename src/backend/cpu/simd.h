@@ -28,8 +28,9 @@ struct simd_tiles {
     simd_scalar *(*scalar)(enum scalar primitive);
     void (*run_chain)(const struct chain *chain, int64_t count); /* on a tile of so many entries */
 
-    /* Combines each entry into its total; the stride is 0 along what is reduced. */
-    void (*reduce)(struct tile tile, const void *from, double *totals, struct strides strides, enum combiner combiner);
+    /* Combines each entry, or its square, into its total; the stride is 0 along what is reduced. */
+    void (*reduce)(struct tile tile, const void *from, double *totals, struct strides strides, enum combiner combiner,
+                   bool squared);
 };
 
 /* Between a tile and a view of any dtype. The results are those of dtype_load and dtype_store, bit for bit. */

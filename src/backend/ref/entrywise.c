@@ -35,10 +35,11 @@ void ref_expr(const struct call *call, const struct ref_tensor *t, double *sums)
         for (int i = 0; i < call->n_out; i++) {
             const struct expr_result *result = &expr->result[i];
             const int64_t offset = view_offset(out[i].view, at);
+            const double x = value[result->term];
             if (total[i])
-                total[i][offset] = combine(result->combine, total[i][offset], value[result->term]);
+                total[i][offset] = combine(result->combine, total[i][offset], result->squared ? x * x : x);
             else
-                ref_set(out[i], at, value[result->term]);
+                ref_set(out[i], at, x);
         }
     }
     for (int i = 0; i < call->n_out; i++)

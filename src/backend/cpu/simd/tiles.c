@@ -66,32 +66,36 @@ enum { WIDE_LANES = SIMD_BYTES / sizeof(double), CHAINS = 4, STRIP = CHAINS * WI
 
 typedef double wide __attribute__((vector_size(SIMD_BYTES)));
 
-INLINE wide widen(const real *from) {
+INLINE double addend(double x, bool squared) {
+    return squared ? x * x : x;
+}
+
+INLINE wide addends(const real *from, bool squared) {
     wide w;
     UNROLL
     for (int i = 0; i < WIDE_LANES; i++)
         w[i] = from[i];
-    return w;
+    return squared ? w * w : w;
 }
 
-static double sum_row(const real *x, int64_t n) {
+INLINE double sum_row(const real *x, int64_t n, bool squared) {
     wide chain[CHAINS] = {{0}};
     const int64_t whole = n / STRIP * STRIP;
     for (int64_t i = 0; i < whole; i += STRIP) {
         UNROLL
         for (int j = 0; j < CHAINS; j++)
-            chain[j] += widen(x + i + j * WIDE_LANES);
+            chain[j] += addends(x + i + j * WIDE_LANES, squared);
     }
     const wide lanes = (chain[0] + chain[1]) + (chain[2] + chain[3]);
     double sum = 0;
     for (int j = 0; j < WIDE_LANES; j++)
         sum += lanes[j];
     for (int64_t i = whole; i < n; i++)
-        sum += x[i];
+        sum += addend(x[i], squared);
     return sum;
 }
 
-static void sum_columns(struct tile t, const real *x, double *totals) {
+INLINE void sum_columns(struct tile t, const real *x, double *totals, bool squared) {
     int64_t c = 0;
     for (; c + STRIP <= t.cols; c += STRIP) {
         wide chain[CHAINS];
@@ -101,17 +105,17 @@ static void sum_columns(struct tile t, const real *x, double *totals) {
         for (int64_t r = 0; r < t.rows; r++) {
             UNROLL
             for (int j = 0; j < CHAINS; j++)
-                chain[j] += widen(x + r * t.cols + c + j * WIDE_LANES);
+                chain[j] += addends(x + r * t.cols + c + j * WIDE_LANES, squared);
         }
         UNROLL
         for (int j = 0; j < CHAINS; j++)
             memcpy(totals + c + j * WIDE_LANES, &chain[j], sizeof chain[j]);
     }
     for (; c < t.cols; c++) {
-        double even = 0, odd = t.rows % 2 ? x[(t.rows - 1) * t.cols + c] : 0;
+        double even = 0, odd = t.rows % 2 ? addend(x[(t.rows - 1) * t.cols + c], squared) : 0;
         for (int64_t r = 0; r + 1 < t.rows; r += 2) {
-            even += x[r * t.cols + c];
-            odd += x[(r + 1) * t.cols + c];
+            even += addend(x[r * t.cols + c], squared);
+            odd += addend(x[(r + 1) * t.cols + c], squared);
         }
         totals[c] += even + odd;
     }
@@ -140,23 +144,31 @@ static double max_row(const real *x, int64_t n, double top) {
     return top;
 }
 
-static void reduce(struct tile t, const void *tile, double *totals, struct strides s, enum combiner combiner) {
-    const real *from = tile;
+INLINE void reduce_as(struct tile t, const real *from, double *totals, struct strides s, enum combiner combiner,
+                      bool squared) {
     if (s.row == 0 && s.col == 0)
         t = (struct tile){1, t.rows * t.cols};
     if (combiner == COMBINE_SUM && s.row == 0 && s.col == 1) {
-        sum_columns(t, from, totals);
+        sum_columns(t, from, totals, squared);
         return;
     }
     for (int64_t r = 0; r < t.rows; r++, from += t.cols, totals += s.row) {
         if (s.col == 0 && combiner == COMBINE_SUM)
-            *totals += sum_row(from, t.cols);
+            *totals += sum_row(from, t.cols, squared);
         else if (s.col == 0 && combiner == COMBINE_MAX)
             *totals = max_row(from, t.cols, *totals);
         else
             for (int64_t c = 0; c < t.cols; c++)
-                totals[c * s.col] = combine(combiner, totals[c * s.col], from[c]);
+                totals[c * s.col] = combine(combiner, totals[c * s.col], addend(from[c], squared));
     }
+}
+
+static void reduce(struct tile t, const void *tile, double *totals, struct strides s, enum combiner combiner,
+                   bool squared) {
+    if (squared)
+        reduce_as(t, tile, totals, s, COMBINE_SUM, true);
+    else
+        reduce_as(t, tile, totals, s, combiner, false);
 }
 
 const struct simd_tiles FOR_THIS_SET(simd_tiles_) = {scalar, FOR_THIS_SET(simd_run_chain_), reduce};

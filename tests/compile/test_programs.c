@@ -167,6 +167,33 @@ TEST(a_state_may_be_named_after_its_new_value_is_built) {
     program_free(&program);
 }
 
+TEST(a_norms_statistics_take_one_all_reduce) {
+    struct graph *g = graph_create();
+    const struct value x = samples(g, SHAPE(8, 16));
+    graph_output_piece(g, graph_normalize(g, x, NO_VALUE, NO_VALUE, &(struct norm){AXIS(0), .epsilon = 1e-5}).y);
+    struct program program = compile(g, 2);
+    assert_int_equal(count_of(&program, DO_ALLREDUCE, NULL), 1);
+    program_free(&program);
+}
+
+/* Each layer keeps its product and its activation, of 32 MiB each. The second follows from the first in one pass. */
+TEST(cheap_activations_are_rebuilt_unasked_and_products_are_not) {
+    enum { LAYERS = 16, WIDTH = 1024 };
+    struct graph *g = graph_create();
+    struct value x = samples(g, SHAPE(8192, WIDTH)), weights[LAYERS];
+    for (int i = 0; i < LAYERS; i++) {
+        weights[i] = state_of(g, "w", i, SHAPE(WIDTH, WIDTH));
+        x = graph_matmul(g, x, weights[i], "nk,ok->no");
+        x = graph_normalize(g, x, NO_VALUE, NO_VALUE, &(struct norm){AXIS(0), .epsilon = 1e-5}).y;
+        x = MAP(g, "relu(x)", x);
+    }
+    descend(g, x, LAYERS, weights);
+    struct program program = compile(g, 1);
+    assert_int_equal(count_of(&program, DO_KERNEL, &op_matmul), 3 * LAYERS - 1);
+    assert_true(program.arena_bytes < 0.85 * 2 * LAYERS * (32 << 20));
+    program_free(&program);
+}
+
 TEST(a_very_deep_network_compiles) {
     struct program program = compile(perceptron(10000, 4), 2);
     assert_int_equal(count_of(&program, DO_KERNEL, &op_matmul), 3 * 10000 - 1);
@@ -183,6 +210,8 @@ int main(void) {
         cmocka_unit_test(small_gradients_share_one_all_reduce),
         cmocka_unit_test(images_stay_channels_last_and_the_unpooled_is_not_kept),
         cmocka_unit_test(a_state_may_be_named_after_its_new_value_is_built),
+        cmocka_unit_test(a_norms_statistics_take_one_all_reduce),
+        cmocka_unit_test(cheap_activations_are_rebuilt_unasked_and_products_are_not),
         cmocka_unit_test(a_very_deep_network_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

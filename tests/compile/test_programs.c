@@ -182,6 +182,7 @@ TEST(cheap_activations_are_rebuilt_unasked_and_products_are_not) {
     struct graph *g = graph_create();
     struct value x = samples(g, SHAPE(8192, WIDTH)), weights[LAYERS];
     for (int i = 0; i < LAYERS; i++) {
+        graph_set_origin(g, "layer %d", i);
         weights[i] = state_of(g, "w", i, SHAPE(WIDTH, WIDTH));
         x = graph_matmul(g, x, weights[i], "nk,ok->no");
         x = graph_normalize(g, x, NO_VALUE, NO_VALUE, &(struct norm){AXIS(0), .epsilon = 1e-5}).y;

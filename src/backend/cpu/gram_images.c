@@ -62,7 +62,7 @@ static void multiply_pairs(const void *context, int thread) {
         for (int64_t first = 0; p->side > p->patches.length && first < range_length(rows); first += panel)
             p->simd->tiles->reduce((struct tile){range_length(samples), panel},
                                    packed + first * range_length(samples) * size, totals + first,
-                                   (struct strides){0, 1}, COMBINE_SUM);
+                                   (struct strides){0, 1}, COMBINE_SUM, false);
     }
 }
 

@@ -139,6 +139,8 @@ static void *small_numbers(enum dtype dtype, int64_t count, uint64_t stream) {
 }
 
 static int64_t span_of(const struct view *view) {
+    if (box_entries(&view->box) == 0)
+        return 0;
     int64_t span = 1;
     for (int d = 0; d < view->box.rank; d++)
         span += (view_extent(view, d) - 1) * view->stride[d];
@@ -303,6 +305,11 @@ TEST(narrow_convolutions_take_any_boxes) {
             struct conv_pool_params p;
             struct box x_box, y_box;
             any_narrow_convolution(&p, pooled, &x_box, &y_box);
+            struct box *empty = draw % 7 ? NULL : draw / 7 % 2 ? &x_box : &y_box; /* as on a rank with no share */
+            if (empty) {
+                struct range *range = &empty->range[pick(SPATIAL_FIRST, empty->rank - 1)];
+                range->hi = range->lo;
+            }
             assert_true(cpu_narrow_suits(pooled ? &op_conv_pool : &op_conv, &p));
             const enum dtype dtype = draw % 2 ? DTYPE_F32 : DTYPE_F64;
             const struct view x = dense(dtype, x_box, true), y = dense(dtype, y_box, true),
@@ -315,7 +322,8 @@ TEST(narrow_convolutions_take_any_boxes) {
                  {&op_conv_pool_grad_input, &p, 3, 1, (struct view[]){y, w, winners, x}},
                  {&op_conv_pool_grad_weights, &p, 3, 1, (struct view[]){x, y, winners, w}}}};
             for (int i = 0; i < COUNT(calls[0]); i++)
-                expect_as_ref(calls[pooled][i], false, draw);
+                if (box_entries(&calls[pooled][i].view[calls[pooled][i].n_in].box) > 0)
+                    expect_as_ref(calls[pooled][i], false, draw);
         }
 }
 

@@ -97,7 +97,7 @@ static struct offsets list_offsets(const struct lattice *l, struct pool *pool) {
 static bool lay_out(struct narrow *n, const struct conv_pool_params *p, const struct view *x_view,
                     const struct view *y_view, int64_t lanes, struct pool *pool) {
     const struct volume x = volume_of(x_view), y = volume_of(y_view);
-    struct lattice position = {0}, tap = {.count = {1}}, patch = {0, {x.channels}, {1}}, line = {.count = {1}};
+    struct lattice position = {0}, tap = {.count = {1}}, patch = {0, {x.channels}, {1}}, line = {0};
     *n = (struct narrow){y.samples, y.channels, x.channels, x.channels, .line_length = x.channels};
     for (int a = WIDTH; a >= 0; a--) {
         const int dim = volume_dim(p->conv.x.rank, a);
@@ -132,6 +132,7 @@ static bool lay_out(struct narrow *n, const struct conv_pool_params *p, const st
     n->position.count /= n->sheets;
     n->tap = list_offsets(&tap, pool);
     n->patch = list_offsets(&patch, pool);
+    line.count[0] = n->line_length > 0; /* an empty piece has no address */
     n->line = list_offsets(&line, pool);
     return n->position.at && n->tap.at && n->patch.at && n->line.at;
 }

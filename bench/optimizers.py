@@ -44,8 +44,8 @@ def sgd(rate: float) -> str:
     return f"sgd {{ learn_rate: {rate} momentum: 0.9 }}"
 
 
-def adam(rate: float) -> str:
-    return f"adam {{ learn_rate: {rate} beta1: 0.9 beta2: 0.99 eps: 1e-8 }}"
+def adam(rate: float, beta2: float) -> str:
+    return f"adam {{ learn_rate: {rate} beta1: 0.9 beta2: {beta2} eps: 1e-8 }}"
 
 
 def kfac(damping: float, interval: int, cap: float) -> str:
@@ -66,7 +66,7 @@ RACES = {
         seeds=3,
         racers=(
             Racer("K-FAC", sgd(0.015), 240, kfac(0.05, 10, 0.06)),
-            Racer("Adam", adam(0.007), 460),
+            Racer("Adam", adam(0.01, 0.999), 460),
             Racer("SGD", sgd(0.1), 800),
         ),
     ),
@@ -80,7 +80,7 @@ RACES = {
         seeds=1,
         racers=(
             Racer("K-FAC", sgd(0.001), 500, kfac(0.03, 50, 0.005)),
-            Racer("Adam", adam(0.0005), 1000),
+            Racer("Adam", adam(0.0005, 0.99), 1000),
             Racer("SGD", sgd(0.003), 1000),
         ),
     ),

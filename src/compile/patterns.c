@@ -103,11 +103,17 @@ static void join(const struct fusion *f, struct value v, const struct op_def *op
     graph_rewrite(f->g, v, &model, in);
 }
 
-/* The maximum must be of complete sums, so not of a rank's share, nor of sums that are yet to be rounded to 16 bits.
- * The winners lie where the pooling does. */
+/* Joined, the winner is chosen before the sums are rounded to 16 bits, which makes fewer ties. So that backends choose
+ * alike, that is done only where none has a use for 16-bit products: with a few channels. */
+static bool keeps_16_bit_products(const struct node *conv) {
+    enum { FEW_CHANNELS = 7 };
+    return dtype_size(conv->type.dtype) == 2 && ((const struct conv_params *)conv->params)->w.dim[1] > FEW_CHANNELS;
+}
+
+/* The maximum must be of complete sums, not of a rank's share. The winners lie where the pooling does. */
 static void fuse_forward(const struct fusion *f, const struct node *pool) {
     const struct node *conv = graph_node(f->g, pool->in[0]);
-    if (conv->op != &op_conv || f->uses[conv->self.id] != 1 || dtype_size(conv->type.dtype) == 2 ||
+    if (conv->op != &op_conv || f->uses[conv->self.id] != 1 || keeps_16_bit_products(conv) ||
         partial_team(f->layout, conv, 0).size > 1)
         return;
     const struct layout *a = conv->layout ? conv->layout : f->layout, *b = pool->layout ? pool->layout : f->layout;

@@ -147,9 +147,9 @@ static void pack(void *to, const void *from, struct axis_map k, struct range dep
 /* The register kernel's state. `rows` and `vectors` are constants wherever it is used, so the sums stay in registers.
  */
 struct registers {
-    int rows, vectors;
     vec sum[PRODUCT_ROWS][VECTORS];
     const real *a[PRODUCT_ROWS];
+    int rows, vectors;
 };
 
 INLINE void multiply_step(struct registers *s, int64_t at, const real *b) {
@@ -172,7 +172,7 @@ INLINE void fetch(uintptr_t at) {
 }
 
 INLINE void multiply_panel(const struct product *p, int64_t first, struct fetches ahead, int rows, int vectors) {
-    struct registers s = {rows, vectors};
+    struct registers s = {.rows = rows, .vectors = vectors};
     const int64_t step = p->a_step, width = vectors * LANES;
     const real *b = (const real *)p->b + first * p->b_depth + p->b_first * width;
     UNROLL

@@ -1,6 +1,8 @@
 /* Runs a planned matmul. */
 #include "backend/cpu/matmul.h"
 
+enum { FEW_ROWS = 256 }; /* with more, packing b takes too little of the time to repay fetching it ahead */
+
 struct job {
     const struct matmul_plan *plan;
     void *const *data;
@@ -82,7 +84,7 @@ static struct fetches wish_during(struct worker *w, struct range band, struct ra
         coming.along[ROWS] = (struct range){first, min64(first + w->plan->band, coming.along[ROWS].hi)};
         wish_for_operand(w, &coming, A, ceil_div(range_length(band), PRODUCT_ROWS), (rows.lo - band.lo) / PRODUCT_ROWS);
     }
-    if (w->more)
+    if (w->more && range_length(all) <= FEW_ROWS)
         wish_for_operand(w, &w->next, B, ceil_div(range_length(all), PRODUCT_ROWS), (rows.lo - all.lo) / PRODUCT_ROWS);
     return (struct fetches){w->wishes.at, w->wishes.count};
 }

@@ -52,8 +52,13 @@ static void pool_row(const struct cpu_job *job, struct position row) {
     const struct plan *p = job->plan;
     char *x = job->data[p->backward ? 1 + p->has_winners : 0], *y = job->data[p->backward ? 0 : 1];
     int32_t *winners = p->has_winners ? job->data[p->backward ? 1 : 2] : NULL;
-    for (int64_t o = p->y.range[2].lo; o < p->y.range[2].hi; o++) {
-        const struct position at = advance(p, row, 2, o, p->x.range[2]);
+    const struct sliding s = p->sliding[2];
+    const int64_t whole_end = min64(p->y.range[2].hi, (p->x.range[2].hi + s.pad - s.size) / s.stride + 1);
+    for (int64_t o = p->y.range[2].lo, count; o < p->y.range[2].hi; o += count) {
+        struct position at = advance(p, row, 2, o, p->x.range[2]);
+        count = at.window.extent[2] == s.size ? whole_end - o : 1;
+        at.window.more = count - 1;
+        at.window.step = s.stride * p->x.stride[2];
         if (p->mode == POOL_MAX && !p->backward)
             p->simd->max(&at.window, x + at.x * p->size, y + at.y * p->size, winners ? winners + at.y : NULL);
         else if (p->mode == POOL_MAX)

@@ -99,13 +99,14 @@ struct simd_products {
     void (*collect)(const struct collection *collection, void *to, const void *from);
 };
 
-/* ---- Pooling: one position, all channels ---- */
+/* ---- Pooling: a few positions, all channels ---- */
 
 /* The part of a window that lies inside the piece: how far from its first entry, and which taps of the window. */
 struct pool_window {
     int64_t extent[SPATIAL_MAX], stride[SPATIAL_MAX];
     int32_t first_tap, tap_stride[SPATIAL_MAX];
     int64_t channels;
+    int64_t more, step; /* the windows like it that follow along the row, and how far apart they lie in x */
 };
 
 /* One vector of filters along a bar of winograd_shallow.c, a run of outputs at a time. */

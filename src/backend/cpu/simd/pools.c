@@ -1,5 +1,11 @@
-/* Pooling with vectors along the channels: at one position, or along a bar of a shallow convolution. */
+/* Pooling with vectors along the channels: along a row, or along a bar of a shallow convolution. */
 #include "backend/cpu/simd/vector.h"
+
+/* Runs the statement for each vector of each window: at `in` in x and at `out` in y, with `left` channels to go. */
+#define FOR_EACH_POOLED(w)                                                                                             \
+    for (int64_t i = 0; i <= (w).more; i++)                                                                            \
+        for (int64_t in = i * (w).step, out = i * (w).channels, left = (w).channels; left > 0;                         \
+             in += LANES, out += LANES, left -= LANES)
 
 /* Runs the statement with `offset` and `tap` set for each entry of the window. */
 #define FOR_EACH_TAP(w)                                                                                                \
@@ -41,29 +47,27 @@ INLINE void challenge(vec *best, ivec *winner, vec v, int64_t tap) {
 
 static void max(const struct pool_window *window, const void *x, void *y, int32_t *winners) {
     const struct pool_window w = *window;
-    for (int64_t c = 0; c < w.channels; c += LANES) {
-        const int64_t left = w.channels - c;
-        vec best = vec_load_upto((const real *)x + c, left);
+    FOR_EACH_POOLED (w) {
+        vec best = vec_load_upto((const real *)x + in, left);
         ivec winner = w.first_tap + (ivec){0};
         FOR_EACH_TAP (w)
-            challenge(&best, &winner, vec_load_upto((const real *)x + offset + c, left), tap);
-        vec_store_upto((real *)y + c, best, left);
+            challenge(&best, &winner, vec_load_upto((const real *)x + in + offset, left), tap);
+        vec_store_upto((real *)y + out, best, left);
         if (winners)
-            store_taps(winners + c, winner, left);
+            store_taps(winners + out, winner, left);
     }
 }
 
 static void average(const struct pool_window *window, const void *x, void *y, double divisor) {
     const struct pool_window w = *window;
-    for (int64_t c = 0; c < w.channels; c += LANES) {
-        const int64_t left = w.channels - c;
+    FOR_EACH_POOLED (w) {
         vec sum = {0}, lost = {0};
         FOR_EACH_TAP (w) { /* Kahan's summation: a window may be a whole volume */
-            const vec term = vec_load_upto((const real *)x + offset + c, left) - lost, next = sum + term;
+            const vec term = vec_load_upto((const real *)x + in + offset, left) - lost, next = sum + term;
             lost = vec_select(next - next == 0, (next - sum) - term, (vec){0}); /* NOLINT(misc-redundant-expression) */
             sum = next;
         }
-        vec_store_upto((real *)y + c, sum / (real)divisor, left);
+        vec_store_upto((real *)y + out, sum / (real)divisor, left);
     }
 }
 
@@ -74,20 +78,20 @@ INLINE void deposit(real *to, vec v, int64_t left, bool accumulate) {
 static void max_grad(const struct pool_window *window, void *dx, const void *dy, const int32_t *winners,
                      bool accumulate) {
     const struct pool_window w = *window;
-    for (int64_t c = 0; c < w.channels; c += LANES) {
-        const int64_t left = w.channels - c;
-        const ivec gradient = (ivec)vec_load_upto((const real *)dy + c, left), winner = load_taps(winners + c, left);
+    FOR_EACH_POOLED (w) {
+        const ivec gradient = (ivec)vec_load_upto((const real *)dy + out, left),
+                   winner = load_taps(winners + out, left);
         FOR_EACH_TAP (w)
-            deposit((real *)dx + offset + c, (vec)((winner == (lane_int)tap) & gradient), left, accumulate);
+            deposit((real *)dx + in + offset, (vec)((winner == (lane_int)tap) & gradient), left, accumulate);
     }
 }
 
 static void average_grad(const struct pool_window *window, void *dx, const void *dy, double divisor, bool accumulate) {
     const struct pool_window w = *window;
-    for (int64_t c = 0; c < w.channels; c += LANES) {
-        const vec share = vec_load_upto((const real *)dy + c, w.channels - c) / (real)divisor;
+    FOR_EACH_POOLED (w) {
+        const vec share = vec_load_upto((const real *)dy + out, left) / (real)divisor;
         FOR_EACH_TAP (w)
-            deposit((real *)dx + offset + c, share, w.channels - c, accumulate);
+            deposit((real *)dx + in + offset, share, left, accumulate);
     }
 }
 

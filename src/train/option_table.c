@@ -63,7 +63,7 @@ const struct option_def option_table[] = {
     {"profile",          NULL, OPTION_SWITCH,  AT(profile), "time every kernel, and write a trace"},
     {"print_program",    NULL, OPTION_SWITCH,  AT(print_program), "list the kernels of each program as it is compiled"},
 
-    {"memory_limit", "MIB",  OPTION_INTEGER, AT(memory_limit), "of a rank; a run whose plan needs more is refused", .least = 1},
+    {"memory_limit", "MIB",  OPTION_INTEGER, AT(memory_limit), "of a rank; a run recomputes to fit it, or is refused", .least = 1},
     {"machine",      "LIST", OPTION_TEXT,    AT(machine),      "figures for predictions, such as gflops=90,latency_us=2"},
     {"ranks",        "N",    OPTION_INTEGER, AT(ranks),        "plan: for N ranks", .least = 1, .most = MAX_RANKS},
     {"json",         NULL,   OPTION_SWITCH,  AT(json),         "plan: print one JSON object"},

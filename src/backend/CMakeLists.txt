@@ -1,22 +1,22 @@
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 sunder_module(backend
-    SOURCES backend.c inverse.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
-            cpu/conv.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c cpu/patches.c
-            cpu/gram.c cpu/gram_images.c cpu/matmul_axes.c cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/staged.c cpu/threads.c
-            cpu/conv_pool.c cpu/narrow.c cpu/sparse.c cpu/sparse_gradients.c
-            cpu/winograd.c cpu/winograd_shallow.c cpu/winograd_tiles.c cpu/winograd_weights.c
-            cpu/attention.c ref/attention.c
-            cpu/matmul_plan.c cpu/matmul_run.c
+    SOURCES backend.c inverse.c
+            ref/attention.c ref/entrywise.c ref/factors.c ref/pool.c ref/products.c ref/ref.c
+            cpu/attention.c cpu/conv.c cpu/conv_pool.c cpu/conv_weights.c cpu/cpu.c cpu/expr_plan.c cpu/expr_run.c
+            cpu/gram.c cpu/gram_images.c cpu/matmul_axes.c cpu/matmul_plan.c cpu/matmul_run.c cpu/narrow.c cpu/patches.c
+            cpu/peaks.c cpu/pool.c cpu/random.c cpu/simd.c cpu/sparse.c cpu/sparse_gradients.c cpu/staged.c
+            cpu/threads.c cpu/winograd.c cpu/winograd_shallow.c cpu/winograd_tiles.c cpu/winograd_weights.c
     USES graph LIBRARIES OpenMP::OpenMP_C PkgConfig::SLEEF)
 
 # The inner loops, once for each instruction set in fp32 and once in fp64.
+set(inner_loops attention.c chains.c moves.c narrow.c pools.c products.c sparse.c table.c tiles.c winograd.c)
+list(TRANSFORM inner_loops PREPEND cpu/simd/)
+
 function(sunder_simd name bytes)
     foreach(bits 32 64)
         set(target sunder_simd_${name}_${bits})
-        add_library(${target} OBJECT cpu/simd/moves.c cpu/simd/pools.c cpu/simd/products.c cpu/simd/table.c
-                                     cpu/simd/narrow.c
-                                     cpu/simd/sparse.c cpu/simd/tiles.c cpu/simd/chains.c cpu/simd/attention.c cpu/simd/winograd.c)
+        add_library(${target} OBJECT ${inner_loops})
         target_compile_definitions(${target} PRIVATE SIMD_NAME=${name} SIMD_BYTES=${bytes} REAL_BITS=${bits})
         target_compile_options(${target} PRIVATE -ffp-contract=fast -fopenmp-simd ${ARGN})
         # Clang warns of each `omp simd` loop that calls libm, and so stays scalar.
@@ -26,12 +26,20 @@ function(sunder_simd name bytes)
     endforeach()
 endfunction()
 
-sunder_simd(portable 16)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# With 64 here and no other set, any processor tests the shapes and the rules that AVX-512 gets.
+set(SUNDER_PORTABLE_BYTES 16 CACHE STRING "The width of the portable vectors")
+mark_as_advanced(SUNDER_PORTABLE_BYTES)
+
+sunder_simd(portable ${SUNDER_PORTABLE_BYTES} -Wno-psabi)
+if(SUNDER_AVX2)
     sunder_simd(avx2 32 -mavx2 -mfma -mf16c -mtune=skylake)
+endif()
+if(SUNDER_AVX512)
     sunder_simd(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mtune=skylake-avx512
                 -mprefer-vector-width=512)
 endif()
+set_source_files_properties(cpu/simd.c PROPERTIES COMPILE_DEFINITIONS
+    "SUNDER_HAVE_AVX2=$<BOOL:${SUNDER_AVX2}>;SUNDER_HAVE_AVX512=$<BOOL:${SUNDER_AVX512}>")
 
 if(SUNDER_DNNL)
     # Not through oneDNN's own CMake package, which in Debian insists on OpenCL's development files.

@@ -5,7 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { A, DAMPING, RESULT, RAISED, VIEWS };
+enum { A, DAMPING, RESULT, RAISED };
 enum { ROUNDING_ERRORS = 16 }; /* of the dtype, in the least pivot */
 
 /* One matrix of the stack. */
@@ -70,7 +70,7 @@ static double invert(const struct matrix *m, int64_t n, double *a, inverse_metho
 }
 
 void inverse_run(const struct call *call, void *const *data, double *workspace, inverse_method *method) {
-    const int row = call->view->box.rank - 2, views = call->n_in + call->n_out;
+    const int row = call->view->box.rank - 2;
     struct box stack = call->view->box;
     stack.range[row] = stack.range[row + 1] = (struct range){0, 1};
     int64_t at[SHAPE_MAX_RANK];

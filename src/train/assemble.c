@@ -136,7 +136,8 @@ static sunder_status switch_to_kfac(struct experiment *experiment, sunder_error 
     root->trainer->training_algorithm = NULL;
     if (experiment_merge_bytes(experiment, "--kfac", usual, strlen(usual), err) != SUNDER_OK)
         return err->status;
-    LbannData__KFAC *kfac = (LbannData__KFAC *)schema_payload(root->trainer->training_algorithm->parameters).message;
+    const LbannData__TrainingAlgorithm *merged = experiment_root(experiment)->trainer->training_algorithm;
+    LbannData__KFAC *kfac = (LbannData__KFAC *)schema_payload(merged->parameters).message;
     kfac->sgd->stopping_criteria->max_epochs = (uint64_t)root->model->num_epochs;
     if (old)
         kfac->sgd = (LbannData__SGD *)given.message;

@@ -191,7 +191,7 @@ TEST(cheap_activations_are_rebuilt_unasked_and_products_are_not) {
     descend(g, x, LAYERS, weights);
     struct program program = compile(g, 1);
     assert_int_equal(count_of(&program, DO_KERNEL, &op_matmul), 3 * LAYERS - 1);
-    assert_true(program.arena_bytes < 0.85 * 2 * LAYERS * (32 << 20));
+    assert_true((double)program.arena_bytes < 0.85 * 2 * LAYERS * (32 << 20));
     program_free(&program);
 }
 

@@ -34,6 +34,7 @@ static void compare(const struct op_case *c, const struct outcome *expected, str
 static void choose_products(const char *kernels) {
     setenv("SUNDER_CONV", kernels, 1);
     setenv("SUNDER_MATMUL", kernels, 1);
+    setenv("SUNDER_WINOGRAD", strcmp(kernels, "onednn") == 0 ? "off" : "", 1);
 }
 
 static void compare_cpu(const struct op_case *c, const struct outcome *expected, enum dtype dtype) {

@@ -155,7 +155,7 @@ TEST(owners_invert_at_the_same_time) {
                                scratch_format("--parallel=%s --print_program --max_steps=1 --out=%d", cases[i][1], i))
                       .log;
     for (int i = 0; i < COUNT(cases) && rank == 0; i++) {
-        const char *first = strstr(logs[i], "inverse"), *wait = first ? strstr(first, " wait ") : NULL;
+        const char *first = logs[i] ? strstr(logs[i], "inverse") : NULL, *wait = first ? strstr(first, " wait ") : NULL;
         if (!wait || occurrences(first, "inverse") < 2)
             FAIL("case %d has no two inversions and then a wait", i);
         assert_int_equal(occurrences(wait, "inverse"), 0);

@@ -71,31 +71,32 @@ static sunder_status offer_to_onednn(struct kernel *kernel, const struct simd *s
 static const struct row {
     const struct op_def *op;
     cpu_prepare *prepare;
-    bool onednn;           /* may take it first */
-    cpu_prepare *shortcut; /* and before that, a kernel that does less work on the calls that it takes */
+    cpu_prepare *shortcut; /* is asked first: it does less work on the calls that it takes */
+    bool onednn;           /* is asked next */
     bool converts;         /* it takes 16-bit views as they are */
 } rows[] = {
     {NULL, cpu_prepare_expr},
     {&op_random, cpu_prepare_random},
     {&op_pool, cpu_prepare_pool},
     {&op_pool_grad, cpu_prepare_pool},
-    {&op_matmul, cpu_prepare_matmul, true},
-    {&op_conv, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
-    {&op_conv_grad_input, cpu_prepare_direct_conv, true, cpu_prepare_winograd},
-    {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, true, cpu_prepare_winograd_weights},
-    {&op_conv_pool, cpu_prepare_conv_pool, .shortcut = cpu_prepare_winograd},
+    {&op_matmul, cpu_prepare_matmul, .onednn = true},
+    {&op_conv, cpu_prepare_direct_conv, cpu_prepare_winograd, .onednn = true},
+    {&op_conv_grad_input, cpu_prepare_direct_conv, cpu_prepare_winograd, .onednn = true},
+    {&op_conv_grad_weights, cpu_prepare_direct_grad_weights, cpu_prepare_winograd_weights, .onednn = true},
+    {&op_conv_pool, cpu_prepare_conv_pool, cpu_prepare_winograd},
     {&op_conv_pool_grad_input, cpu_prepare_sparse_grad_input},
     {&op_conv_pool_grad_weights, cpu_prepare_sparse_grad_weights},
     {&op_attention, cpu_prepare_attention, .converts = true},
     {&op_attention_grad, cpu_prepare_attention, .converts = true},
-    {&op_gram, cpu_prepare_gram, .shortcut = cpu_prepare_gram_of_images},
+    {&op_gram, cpu_prepare_gram, cpu_prepare_gram_of_images},
 #if SUNDER_HAVE_LAPACK
     {&op_inverse, cpu_prepare_lapack_inverse},
 #endif
 };
 
 static const struct row *row_of(const struct call *call) {
-    static const struct row narrow = {NULL, cpu_prepare_narrow, true}, narrow_pooled = {NULL, cpu_prepare_narrow};
+    static const struct row narrow = {NULL, cpu_prepare_narrow, .onednn = true},
+                            narrow_pooled = {NULL, cpu_prepare_narrow};
     const struct op_def *op = cpu_is_product(call) ? &op_matmul : call->op;
     if (cpu_narrow_suits(op, call->params) && cpu_call_dtype(call) != DTYPE_I32)
         return op == &op_conv || op == &op_conv_grad_input || op == &op_conv_grad_weights ? &narrow : &narrow_pooled;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#if defined(__x86_64__)
+#if SUNDER_HAVE_AVX2
 #include <cpuid.h>
 #include <stdatomic.h>
 
@@ -26,10 +26,12 @@ sunder_status simd_choose(enum dtype dtype, const struct simd **simd, sunder_err
         const struct simd *simd;
         bool present;
     } choices[] = {
-#if defined(__x86_64__)
+#if SUNDER_HAVE_AVX512
         {fp64 ? &simd_avx512_64 : &simd_avx512_32,
          __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
              __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")},
+#endif
+#if SUNDER_HAVE_AVX2
         {fp64 ? &simd_avx2_64 : &simd_avx2_32,
          __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c()},
 #endif
@@ -41,6 +43,6 @@ sunder_status simd_choose(enum dtype dtype, const struct simd **simd, sunder_err
             *simd = choices[i].simd;
             return SUNDER_OK;
         }
-    return error_set(err, SUNDER_ERR_INPUT, "SUNDER_SIMD=%s: give avx512, avx2 or portable, and one that this CPU has",
-                     wanted);
+    return error_set(err, SUNDER_ERR_INPUT,
+                     "SUNDER_SIMD=%s: give avx512, avx2 or portable, and one that this CPU and build have", wanted);
 }

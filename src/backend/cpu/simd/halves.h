@@ -22,7 +22,7 @@ INLINE ivec magnitude_of(vec v) {
 }
 
 /* Between 16-bit lanes and the low halves of 32-bit ones. GCC splits the generic conversion of an AVX2 vector. */
-#if SIMD_BYTES == 32
+#if defined(__AVX2__) && SIMD_BYTES == 32
 INLINE uvec extend(hvec h) {
     return (uvec)_mm256_cvtepu16_epi32((__m128i)h);
 }
@@ -54,7 +54,7 @@ INLINE vec without_payload(vec v) {
     return vec_select(magnitude_of(v) > FP32_INFINITY, (vec)(((uvec)v & FP32_SIGN) | FP32_NAN), v);
 }
 
-#if SIMD_BYTES == 64
+#if defined(__AVX512F__) && SIMD_BYTES == 64
 INLINE vec widen_fp16(hvec h) {
     return without_payload(_mm512_cvtph_ps((__m256i)h));
 }
@@ -62,7 +62,7 @@ INLINE vec widen_fp16(hvec h) {
 INLINE hvec narrow_fp16(vec v) {
     return (hvec)_mm512_maskz_cvtps_ph(0xFFFF, without_payload(v), _MM_FROUND_TO_NEAREST_INT);
 }
-#elif SIMD_BYTES == 32
+#elif defined(__AVX2__) && SIMD_BYTES == 32
 INLINE vec widen_fp16(hvec h) {
     return without_payload(_mm256_cvtph_ps((__m128i)h));
 }

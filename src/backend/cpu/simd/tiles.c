@@ -4,17 +4,28 @@
 #include <sleef.h>
 #include <tgmath.h>
 
-#if SIMD_BYTES == 64
+#if defined(__AVX512F__) && SIMD_BYTES == 64
+#define SLEEF_BYTES 64
 #define SLEEF_32(name) Sleef_##name##f16_u10avx512f
 #define SLEEF_64(name) Sleef_##name##d8_u10avx512f
-#elif SIMD_BYTES == 32
+#elif defined(__AVX2__) && SIMD_BYTES == 32
+#define SLEEF_BYTES 32
 #define SLEEF_32(name) Sleef_##name##f8_u10avx2
 #define SLEEF_64(name) Sleef_##name##d4_u10avx2
 #else
+#define SLEEF_BYTES 16
 #define SLEEF_32(name) Sleef_##name##f4_u10
 #define SLEEF_64(name) Sleef_##name##d2_u10
 #endif
 #define SLEEF PASTE(SLEEF_, REAL_BITS)
+
+typedef real sleef_vec __attribute__((vector_size(SLEEF_BYTES)));
+
+/* A vector is one of SLEEF's, unless the portable build is made wider for a test. */
+union sleef_parts {
+    vec whole;
+    sleef_vec part[SIMD_BYTES / SLEEF_BYTES];
+};
 
 /* The compiler vectorises the arithmetic ones. It cannot vectorise a call, so the common functions come from SLEEF. */
 #define FROM_SLEEF(X) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
@@ -33,8 +44,12 @@ SCALAR_PRIMITIVES(X) /* NOLINT(misc-redundant-expression): a != a and a - a test
 #define X(name)                                                                                                        \
     static void sleef_##name(int64_t n, void *y, const void *a, const void *b, const void *c) {                        \
         (void)b, (void)c;                                                                                              \
-        for (int64_t i = 0; i < n; i += LANES)                                                                         \
-            vec_store_upto((real *)y + i, SLEEF(name)(vec_load_upto((const real *)a + i, n - i)), n - i);              \
+        for (int64_t i = 0; i < n; i += LANES) {                                                                       \
+            union sleef_parts v = {vec_load_upto((const real *)a + i, n - i)};                                         \
+            for (int k = 0; k < COUNT(v.part); k++)                                                                    \
+                v.part[k] = SLEEF(name)(v.part[k]);                                                                    \
+            vec_store_upto((real *)y + i, v.whole, n - i);                                                             \
+        }                                                                                                              \
     }
 FROM_SLEEF(X)
 #undef X

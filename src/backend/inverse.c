@@ -75,14 +75,14 @@ void inverse_run(const struct call *call, void *const *data, double *workspace, 
     stack.range[row] = stack.range[row + 1] = (struct range){0, 1};
     int64_t at[SHAPE_MAX_RANK];
     FOR_EACH_INDEX (at, &stack) {
-        struct matrix m[VIEWS] = {0};
-        for (int i = 0; i < views; i++) {
+        struct matrix m[RAISED];
+        for (int i = 0; i < RAISED; i++) {
             const struct view *view = &call->view[i];
             m[i] =
                 (struct matrix){view->dtype, data[i], view_offset(view, at), view->stride[row], view->stride[row + 1]};
         }
         const double raised = invert(m, inverse_side(call), workspace, method);
-        if (views > RAISED)
-            set(&m[RAISED], 0, 0, raised);
+        if (call->n_out > 1)
+            dtype_store(DTYPE_F64, data[RAISED], view_offset(&call->view[RAISED], at), raised);
     }
 }

@@ -25,6 +25,9 @@ static const double packing = 6;            /* the multiply-adds that packing an
 static const double weights_gradient = 1.1; /* its time over the forward pass's: it reads across the patches */
 static const double sparse_gradient = 2;    /* each of its multiply-adds needs a load of its own */
 
+/* The multiply-adds that Winograd's method spends on a point of an input, a point of an output, and 3x3 weights. */
+static const double winograd_input = 14, winograd_output = 24, winograd_weights = 1200;
+
 /* `count` products of an m x k and a k x n matrix. */
 struct product {
     double count, m, n, k;
@@ -169,6 +172,32 @@ static struct work call_work(const struct call *call) {
     return (struct work){.terms = entries_of(&call->view[call->n_in]) * (call->op == &op_random ? TERMS_RANDOM : 1)};
 }
 
+/* Of a convolution by Winograd's method; infinite if it has none. A tile of 4x4 outputs takes 36 products, and the
+ * transforms of its inputs, its outputs and the weights. */
+static double winograd_slowdown(const struct call *call) {
+    const bool pools = call->op == &op_conv_pool, weights = call->op == &op_conv_grad_weights;
+    if (!pools && !is_conv(call->op))
+        return INFINITY;
+    const struct conv_params *p = call->params;
+    const struct view *out = &call->view[weights ? 1 : 2];
+    const int rank = p->x.rank;
+    bool suits = rank > 3 && p->conv.groups == 1;
+    double waste = 1, windows = 1;
+    for (int dim = 2; dim < rank; dim++) {
+        const int64_t window = pools ? ((const struct conv_pool_params *)call->params)->window[dim - 2] : 1;
+        const int64_t extent = view_extent(out, dim) * window;
+        suits &=
+            p->conv.stride[dim - 2] == 1 && p->conv.dilation[dim - 2] == 1 && (dim < rank - 2 || p->w.dim[dim] == 3);
+        waste *= dim < rank - 2 ? 1 : (double)round_up(extent, 4) / (double)extent;
+        windows *= (double)window;
+    }
+    const double filters = (double)view_extent(out, 1), positions = windows * entries_of(out) / filters;
+    const double depth = entries_of(&call->view[weights ? 2 : 1]) / filters / 9,
+                 channels = (double)view_extent(call->view, 1);
+    const double transforms = (winograd_output + winograd_input * channels / filters) / depth;
+    return suits ? waste * (1 + transforms) / 4 + winograd_weights / 9 / positions : INFINITY;
+}
+
 double cost_call_flops(const struct call *call) {
     return 2 * call_work(call).multiply_adds;
 }
@@ -188,6 +217,8 @@ static double kernel_seconds(const struct instruction *in, const struct machine 
     const double start = 1e-6 * figure[FIGURE_KERNEL_US], term = 1e-9 * figure[FIGURE_TERM_NS];
     struct work work = call_work(&in->call);
     work.terms += in->call.epilogue ? expr_work(&in->call.epilogue->call).terms : 0;
+    if (!in->kernel || strncmp(in->kernel, "winograd:", 9) == 0)
+        work.slowdown = fmin(work.slowdown, winograd_slowdown(&in->call));
     const double operations = work.multiply_adds + work.terms;
     if (in->kernel && strncmp(in->kernel, "ref:", 4) == 0)
         return start + operations * TERMS_REFERENCE * term;

@@ -13,7 +13,7 @@ enum { MAX_TRIALS = 256 }; /* in a round; with more tasks than that, neighbours 
 static const double prices[] = {5, 20, 80, 320, INFINITY};
 
 /* Unasked, only the first round runs, and only where it is all but free and clearly of use. */
-static const double unasked_goal = 0.76, unasked_work = 0.0125, unasked_gain = 0.1, unasked_least_bytes = 1 << 28;
+static const double unasked_goal = 0.76, unasked_work = 0.0125, unasked_gain = 0.1, unasked_least_bytes = 1 << 29;
 
 struct chooser {
     struct repeats repeats;

@@ -32,7 +32,8 @@ SUNDER_API void sunder_context_free(sunder_context *context);
 
 SUNDER_API int sunder_context_rank(const sunder_context *context);
 
-/* Ends every rank of the job, for use after SUNDER_ERR_COMM. Returns only in a context of one rank. */
+/* Ends every rank of the job, for use after SUNDER_ERR_COMM. Returns only where there is one rank. Pass NULL if
+ * creating the context is what failed. */
 SUNDER_API void sunder_context_abort(sunder_context *context, int exit_status);
 
 typedef enum sunder_stream {

@@ -99,7 +99,7 @@ int sunder_context_rank(const sunder_context *context) {
 }
 
 void sunder_context_abort(sunder_context *context, int exit_status) {
-    comm_abort(context->comm, exit_status);
+    comm_abort(context ? context->comm : NULL, exit_status);
 }
 
 void sunder_context_set_writer(sunder_context *context, sunder_writer writer, void *user) {

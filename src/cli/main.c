@@ -25,7 +25,7 @@ static const char *const future_commands[] = {"predict", "export", "import", "re
 static int fail(sunder_context *context, const sunder_error *err, int exit_status) {
     if (!context || err->status == SUNDER_ERR_COMM || sunder_context_rank(context) == 0)
         fprintf(stderr, "sunder: %s\n", err->message);
-    if (context && err->status == SUNDER_ERR_COMM)
+    if (err->status == SUNDER_ERR_COMM)
         sunder_context_abort(context, exit_status);
     return exit_status;
 }

@@ -98,7 +98,9 @@ sunder_status comm_agree(struct comm *comm, sunder_status status, sunder_error *
 }
 
 void comm_abort(struct comm *comm, int exit_status) {
-    if (comm->size > 1)
+    if (!comm)
+        mpi_abort_world(exit_status);
+    else if (comm->size > 1)
         comm->transport->abort(comm, exit_status);
 }
 

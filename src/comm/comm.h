@@ -34,7 +34,8 @@ sunder_status comm_agree(struct comm *comm, sunder_status status, sunder_error *
 enum { COMM_VOTES = 2 };
 sunder_status comm_agree_and_vote(struct comm *comm, sunder_status status, bool *votes, sunder_error *err);
 
-/* Ends the whole job: for SUNDER_ERR_COMM, after which ranks cannot agree. Returns only where there is one rank. */
+/* Ends the whole job: for SUNDER_ERR_COMM, after which ranks cannot agree. Returns only where there is one rank.
+ * `comm` is NULL if making the first group is what failed. */
 void comm_abort(struct comm *comm, int exit_status);
 
 /* Collective, and in place. */

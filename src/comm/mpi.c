@@ -74,6 +74,11 @@ bool mpi_is_running(void) {
     return started && !ended;
 }
 
+void mpi_abort_world(int exit_status) {
+    if (mpi_is_running())
+        MPI_Abort(MPI_COMM_WORLD, exit_status);
+}
+
 sunder_status mpi_open(const void *mpi_comm, struct comm **out, sunder_error *err) {
     MPI_Comm theirs = *(const MPI_Comm *)mpi_comm, ours;
     if (!mpi_is_running())

@@ -14,3 +14,7 @@ sunder_status mpi_open_world(struct comm **out, sunder_error *err) {
 bool mpi_is_running(void) {
     return false;
 }
+
+void mpi_abort_world(int exit_status) {
+    (void)exit_status;
+}

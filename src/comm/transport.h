@@ -32,5 +32,6 @@ struct transport {
 sunder_status mpi_open_world(struct comm **out, sunder_error *err);
 sunder_status mpi_open(const void *mpi_comm, struct comm **out, sunder_error *err);
 bool mpi_is_running(void);
+void mpi_abort_world(int exit_status); /* if it is running */
 
 #endif

@@ -84,7 +84,10 @@ static bool merge(struct lowering *l, struct instruction *host, struct call call
 /* The one conflict that the host may have is its result. */
 bool epilogue_attach(struct lowering *l, struct call call, const struct piece *pieces) {
     const int end = l->program->code.count;
-    for (int i = end - 1; i >= 0 && i >= end - LOOK_BACK && l->target->epilogue_cols && !l->failed; i--) {
+    int first = (int)max64(0, end - LOOK_BACK);
+    while (first < end && !l->program->code.at[first].call.op) /* long expressions are dear to search, and no hosts */
+        first++;
+    for (int i = end - 1; i >= first && l->target->epilogue_cols && !l->failed; i--) {
         struct instruction *in = &l->program->code.at[i];
         const int conflicts = count_conflicts(in, &call, pieces);
         if (conflicts || in->kind == DO_WAIT)

@@ -70,12 +70,5 @@ TEST(attention_is_fused_where_it_can_be_and_trains_alike) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {IN_SCRATCH(attention_is_fused_where_it_can_be_and_trains_alike)};
-    sunder_error err;
-    if (sunder_context_create(&together, &err) != SUNDER_OK ||
-        sunder_context_create_mpi(MPI_COMM_SELF, &alone, &err) != SUNDER_OK)
-        return 1;
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    sunder_context_free(alone);
-    sunder_context_free(together);
-    return failures;
+    RUN_TOGETHER_AND_ALONE(tests, together, alone);
 }

@@ -98,12 +98,5 @@ TEST(a_tighter_limit_costs_more_but_never_a_second_step) {
 int main(void) {
     const struct CMUnitTest tests[] = {IN_SCRATCH(no_bit_changes_on_one_rank), IN_SCRATCH(no_bit_changes_on_two_ranks),
                                        IN_SCRATCH(a_tighter_limit_costs_more_but_never_a_second_step)};
-    sunder_error err;
-    if (sunder_context_create(&together, &err) != SUNDER_OK ||
-        sunder_context_create_mpi(MPI_COMM_SELF, &alone, &err) != SUNDER_OK)
-        return 1;
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    sunder_context_free(alone);
-    sunder_context_free(together);
-    return failures;
+    RUN_TOGETHER_AND_ALONE(tests, together, alone);
 }

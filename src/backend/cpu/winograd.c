@@ -2,7 +2,7 @@
  * reversed. */
 #include "backend/cpu/winograd.h"
 
-enum { BLOCK_ROWS = 8 * PRODUCT_ROWS, PANEL_MAX = 64 };
+enum { BLOCK_ROWS = 8 * PRODUCT_ROWS };
 
 struct plan {
     struct winograd w;
@@ -13,23 +13,15 @@ struct plan {
         thread_bytes; /* the workspace: each part's filters, then each thread's points, sums and tile */
 };
 
-/* One block of filters for each part of the threads. */
-struct round {
-    const struct plan *plan;
-    void *const *data;
-    char *workspace;
-    int64_t number;
-};
-
 /* Into packed panels, [point][panel][depth tap][channel][filter]. */
 static void transform_weights(const void *context, int thread) {
-    const struct round *round = context;
+    const struct winograd_round *round = context;
     const struct plan *p = round->plan;
     const struct winograd *w = &p->w;
     const struct range filters = winograd_filters(w, round->number, thread % w->filter_parts);
     const struct range channels = range_block(w->in.channels, w->column_parts, thread / w->filter_parts);
     char *packed = round->workspace + thread % w->filter_parts * p->weights_bytes;
-    _Alignas(MEM_ALIGNMENT) double taps[WINOGRAD_SQUARE * PANEL_MAX];
+    _Alignas(MEM_ALIGNMENT) double taps[WINOGRAD_SQUARE * WINOGRAD_PANEL_MAX];
     for (int64_t first = 0; first < range_length(filters); first += w->simd->products->panel) {
         const int64_t width = winograd_panel(w, filters, first), step = p->reversed ? -width : width;
         const struct range panel = {filters.lo + first, min64(filters.lo + first + width, filters.hi)};
@@ -82,22 +74,23 @@ static void transform_outputs(const struct plan *p, struct range block, char *su
 }
 
 /* The maxima of the windows in one tile of a window's planes, which lie as [plane][row][column][filter]. */
-static void pool_tile(const struct round *round, const char *tile, struct square to, int64_t filters) {
-    const struct winograd *w = &round->plan->w;
+static void pool_tile(const struct winograd_round *round, const char *tile, struct square to, int64_t filters) {
+    const struct plan *p = round->plan;
+    const struct winograd *w = &p->w;
     const int64_t *size = w->window, col = w->block_filters, row = WINOGRAD_OUTPUTS * col;
     const struct pool_window window = {{size[0], size[1], size[2]},
                                        {WINOGRAD_OUTPUTS * row, row, col},
                                        0,
                                        {(int32_t)(size[1] * size[2]), (int32_t)size[2], 1},
                                        filters};
-    int32_t *winners = round->plan->has_winners ? round->data[3] : NULL;
+    int32_t *winners = p->has_winners ? round->data[3] : NULL;
     for (int64_t i = 0, first = to.first; i < WINOGRAD_OUTPUTS && (to.rows >> i & 1); i += size[1], first += to.row)
         for (int64_t j = 0, at = first; j < WINOGRAD_OUTPUTS && (to.cols >> j & 1); j += size[2], at += to.col)
             w->simd->pools->max(&window, tile + (i * row + j * col) * w->size, (char *)to.data + at * w->size,
                                 winners ? winners + at : NULL);
 }
 
-static void pool_outputs(const struct round *round, struct range block, char *sums, struct range filters) {
+static void pool_outputs(const struct winograd_round *round, struct range block, char *sums, struct range filters) {
     const struct plan *p = round->plan;
     const struct winograd *w = &p->w;
     char *tile = sums + WINOGRAD_POINTS * p->sums_pitch * w->size;
@@ -116,7 +109,7 @@ static void pool_outputs(const struct round *round, struct range block, char *su
 }
 
 static void convolve(const void *context, int thread) {
-    const struct round *round = context;
+    const struct winograd_round *round = context;
     const struct plan *p = round->plan;
     const struct winograd *w = &p->w;
     const struct range filters = winograd_filters(w, round->number, thread % w->filter_parts);
@@ -139,12 +132,7 @@ static void convolve(const void *context, int thread) {
 static sunder_status run(const struct kernel *kernel, void *const *data, void *workspace, sunder_error *err) {
     (void)err;
     const struct plan *p = kernel->plan;
-    const int threads = p->w.column_parts * p->w.filter_parts;
-    for (struct round round = {p, data, workspace}; range_length(winograd_filters(&p->w, round.number, 0)) > 0;
-         round.number++) {
-        cpu_parallel(threads, transform_weights, &round);
-        cpu_parallel(threads, convolve, &round);
-    }
+    winograd_run(&p->w, (struct winograd_round){p, data, workspace}, transform_weights, convolve);
     return SUNDER_OK;
 }
 

@@ -19,6 +19,8 @@ enum { WINOGRAD_POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE, WINOGRAD_SQUARE = WINOGR
 
 enum { WINOGRAD_MAX_PLANES = 16 }; /* of a column: enough that the planes which two columns share are few */
 
+enum { WINOGRAD_PANEL_MAX = 64 }; /* the widest panel of any instruction set */
+
 struct winograd {
     const struct simd *simd;
     int64_t size; /* of an entry */
@@ -67,6 +69,19 @@ struct square winograd_outputs(const struct winograd *w, void *out, int64_t colu
 static inline struct square winograd_points(void *data, int64_t first, int64_t point_pitch) {
     return (struct square){data, first, WINOGRAD_SIDE * point_pitch, point_pitch, ~0U, ~0U};
 }
+
+/* One block of filters for each part of the threads. */
+struct winograd_round {
+    const void *plan;
+    void *const *data;
+    char *workspace;
+    int64_t number;
+};
+
+typedef void winograd_stage(const void *round, int thread);
+
+/* Runs the two stages of every round, each on all the threads. */
+void winograd_run(const struct winograd *w, struct winograd_round round, winograd_stage *first, winograd_stage *second);
 
 /* The filters that a part of the threads takes in a round. Rounds go on until part 0 has none. */
 static inline struct range winograd_filters(const struct winograd *w, int64_t round, int part) {

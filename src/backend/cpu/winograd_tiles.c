@@ -152,3 +152,11 @@ struct square winograd_outputs(const struct winograd *w, void *out, int64_t colu
         outputs.first += at[axis] / w->window[axis] * w->out.stride[axis];
     return outputs;
 }
+
+void winograd_run(const struct winograd *w, struct winograd_round round, winograd_stage *first,
+                  winograd_stage *second) {
+    for (; range_length(winograd_filters(w, round.number, 0)) > 0; round.number++) {
+        cpu_parallel(w->column_parts * w->filter_parts, first, &round);
+        cpu_parallel(w->column_parts * w->filter_parts, second, &round);
+    }
+}

@@ -2,21 +2,13 @@
  * points, by each thread for its own columns, and transformed once at the end. */
 #include "backend/cpu/winograd.h"
 
-enum { BLOCK_ROWS = 128, PANEL_MAX = 64 }; /* the sums pass through the cache once a block, so it is long */
+enum { BLOCK_ROWS = 128 }; /* the sums pass through the cache once a block, so it is long */
 
 struct plan {
     struct winograd w;
     int64_t filter_stride;
     int64_t sums_pitch, signals_pitch; /* from point to point */
     int64_t thread_bytes;              /* a thread's sums, its points, and its transformed dy */
-};
-
-/* One block of filters for each part of the threads. */
-struct round {
-    const struct plan *plan;
-    void *const *data;
-    char *workspace;
-    int64_t number;
 };
 
 /* Into packed panels, [point][panel][column and plane][filter]. Planes beyond the last are zeros. */
@@ -71,7 +63,7 @@ static void multiply(const struct plan *p, int64_t columns, const char *points, 
 }
 
 static void accumulate(const void *context, int thread) {
-    const struct round *round = context;
+    const struct winograd_round *round = context;
     const struct plan *p = round->plan;
     const struct winograd *w = &p->w;
     const struct range filters = winograd_filters(w, round->number, thread % w->filter_parts);
@@ -102,22 +94,22 @@ static void add_up(const struct plan *p, char *sums, int64_t row, int64_t filter
 
 static void collect(const void *context, int thread) {
     static const int64_t in_order[WINOGRAD_SQUARE] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
-    const struct round *round = context;
+    const struct winograd_round *round = context;
     const struct plan *p = round->plan;
     const struct winograd *w = &p->w;
     const struct range filters = winograd_filters(w, round->number, thread % w->filter_parts);
     const struct range channels = range_block(w->in.channels, w->column_parts, thread / w->filter_parts);
     char *sums = round->workspace + thread % w->filter_parts * p->thread_bytes;
-    _Alignas(MEM_ALIGNMENT) double taps[WINOGRAD_SQUARE * PANEL_MAX];
-    const struct square to = {taps, 0, WINOGRAD_TAPS * PANEL_MAX, PANEL_MAX, ~0U, ~0U};
+    _Alignas(MEM_ALIGNMENT) double taps[WINOGRAD_SQUARE * WINOGRAD_PANEL_MAX];
+    const struct square to = {taps, 0, WINOGRAD_TAPS * WINOGRAD_PANEL_MAX, WINOGRAD_PANEL_MAX, ~0U, ~0U};
     struct collection c = {in_order, WINOGRAD_SQUARE, .sets = 1, .filter_stride = p->filter_stride,
-                           .row_stride = PANEL_MAX};
+                           .row_stride = WINOGRAD_PANEL_MAX};
     for (int64_t square = channels.lo * w->depth_taps; square < channels.hi * w->depth_taps; square++) {
         const int64_t row = square % w->depth_taps * w->in.channels + square / w->depth_taps;
         add_up(p, sums, row, range_length(filters));
-        for (int64_t first = 0; first < range_length(filters); first += PANEL_MAX) {
+        for (int64_t first = 0; first < range_length(filters); first += WINOGRAD_PANEL_MAX) {
             const struct square from = winograd_points(sums, row * w->block_filters + first, p->sums_pitch);
-            const int64_t count = min64(PANEL_MAX, range_length(filters) - first);
+            const int64_t count = min64(WINOGRAD_PANEL_MAX, range_length(filters) - first);
             char *dw =
                 (char *)round->data[2] + ((filters.lo + first) * p->filter_stride + square * WINOGRAD_SQUARE) * w->size;
             w->simd->winograd->weights_gradient(&to, &from, count);
@@ -132,12 +124,7 @@ static void collect(const void *context, int thread) {
 static sunder_status run(const struct kernel *kernel, void *const *data, void *workspace, sunder_error *err) {
     (void)err;
     const struct plan *p = kernel->plan;
-    const int threads = p->w.column_parts * p->w.filter_parts;
-    for (struct round round = {p, data, workspace}; range_length(winograd_filters(&p->w, round.number, 0)) > 0;
-         round.number++) {
-        cpu_parallel(threads, accumulate, &round);
-        cpu_parallel(threads, collect, &round);
-    }
+    winograd_run(&p->w, (struct winograd_round){p, data, workspace}, accumulate, collect);
     return SUNDER_OK;
 }
 
